@@ -22,6 +22,7 @@ docs: $(VENV)/installed-docs
 	NO_MKDOCS_2_WARNING=1 $(BIN)/mkdocs build --strict
 
 benchmarks: $(VENV)/installed
+	$(BIN)/python benchmarks/verdicts.py
 	$(BIN)/python benchmarks/loops.py
 
 $(VENV)/installed: pyproject.toml

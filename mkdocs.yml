@@ -17,6 +17,7 @@ nav:
       - Packaging: references/packaging.md
   - Measure:
       - Evals and results: references/evals-schema.md
+      - Checks: references/checks.md
       - Worksheets: references/worksheets.md
       - Runner adapters: references/runner-adapter.md
       - Adapter examples: references/adapter-examples.md
@@ -28,6 +29,7 @@ nav:
       - The rubric: references/rubric.md
   - Reference:
       - Commands: references/commands.md
+      - Python API: docs/api.md
       - Validation rules: references/validation-rules.md
       - Schemas: docs/schemas.md
   - About:

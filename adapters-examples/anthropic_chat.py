@@ -1,4 +1,4 @@
-"""Example adapter for any Anthropic-compatible chat API, such as MiniMax's. Needs `pip install anthropic`.
+"""Example adapter for any Anthropic-compatible chat API. Needs `pip install anthropic`.
 
 Set CHAT_MODEL and ANTHROPIC_API_KEY, and ANTHROPIC_BASE_URL for another vendor or a local server.
 A chat model loads no skill, so its trigger answers are opinions.
@@ -19,9 +19,16 @@ TIMEOUT_SECONDS = 3600  # without one the SDK refuses a large limit; `--timeout`
 client = Anthropic(timeout=TIMEOUT_SECONDS)  # waits and retries twice on a rate limit, then raises
 
 
+def identity() -> dict[str, Any]:
+    """Answers are reused only while this stays the same."""
+    return {"model": MODEL, "server": str(client.base_url), "max_tokens": MAX_TOKENS}
+
+
 def ask(prompt: str) -> dict[str, Any]:
     started = time.monotonic()
-    message = client.messages.create(model=MODEL, max_tokens=MAX_TOKENS, messages=[{"role": "user", "content": prompt}])
+    message = client.messages.create(
+        model=MODEL, max_tokens=MAX_TOKENS, messages=[{"role": "user", "content": prompt}]
+    )
     if message.stop_reason == "max_tokens":
         return {"error": f"the reply was cut short at {MAX_TOKENS} tokens; raise CHAT_MAX_TOKENS"}
     if message.stop_reason != "end_turn":
@@ -37,7 +44,9 @@ def ask(prompt: str) -> dict[str, Any]:
     return {"reply": text, "tokens": tokens, "duration_ms": milliseconds, "method": "opinion"}
 
 
-def run_query_with_skill(query: str, skill_name: str, skill_description: str, prompt: str) -> dict[str, Any]:
+def run_query_with_skill(
+    query: str, skill_name: str, skill_description: str, prompt: str
+) -> dict[str, Any]:
     return ask(prompt)  # it holds the other three, and the neighbouring skills
 
 

@@ -3,9 +3,15 @@
 import re
 from collections.abc import Iterable, Iterator
 
+import harness
 from harness import Finished, Json, Load, Run, Runtime
 
-TOKEN_FIELDS = ("input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens", "output_tokens")
+TOKEN_FIELDS = (
+    "input_tokens",
+    "cache_creation_input_tokens",
+    "cache_read_input_tokens",
+    "output_tokens",
+)
 GRANTS = re.compile(rb"(?m)^([\"']?)(allowed-tools|hooks)\b")
 
 
@@ -17,7 +23,14 @@ def command(run: Run) -> tuple[list[str], dict[str, str]]:
     approved = "Skill,Bash" if run.may_use_shell else "Skill"
     offered = f"{approved},Read,Glob,Grep" + (",Write,Edit" if run.may_write else "")
     return [
-        *("claude", "--print", "--output-format", "stream-json", "--verbose", "--no-session-persistence"),
+        *(
+            "claude",
+            "--print",
+            "--output-format",
+            "stream-json",
+            "--verbose",
+            "--no-session-persistence",
+        ),
         *("--setting-sources", "project"),  # a personal skill of the same name would win otherwise
         *("--tools", offered, "--allowedTools", approved, "--strict-mcp-config"),
         *("--permission-mode", "acceptEdits" if run.may_write else "dontAsk"),
@@ -37,7 +50,9 @@ def watch(events: Iterable[Json], run: Run) -> Iterator[Load | Finished]:
         if event["type"] == "result":
             if event["is_error"]:  # its `subtype` says "success" even after an API error
                 raise RuntimeError(event.get("result") or event["subtype"])
-            yield Finished(event["result"], sum(event["usage"].get(field, 0) for field in TOKEN_FIELDS))
+            yield Finished(
+                event["result"], sum(event["usage"].get(field, 0) for field in TOKEN_FIELDS)
+            )
 
 
 def asks_for_skill(tool: str, arguments: Json, run: Run) -> bool:
@@ -49,3 +64,4 @@ def asks_for_skill(tool: str, arguments: Json, run: Run) -> bool:
 runtime = Runtime(".claude/skills", command, watch)
 run_query_with_skill, run_task = runtime.run_query_with_skill, runtime.run_task
 judge = propose = runtime.reply
+identity = harness.identity

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterable, Iterator
 
+import harness
 from harness import Finished, Json, Load, Run, Runtime, skill_body
 
 
@@ -17,7 +18,10 @@ def command(run: Run) -> tuple[list[str], dict[str, str]]:
         *("--config", f"skills.config=[{','.join(rules)}]"),
         *("--disable", "omit_skill_descriptions"),  # otherwise the model may be shown names only
         *("--sandbox", "workspace-write" if run.may_write else "read-only"),
-        *("--config", "sandbox_workspace_write={exclude_slash_tmp=true,exclude_tmpdir_env_var=true}"),
+        *(
+            "--config",
+            "sandbox_workspace_write={exclude_slash_tmp=true,exclude_tmpdir_env_var=true}",
+        ),
         # MCP servers, apps and commands that a rule allows all act outside the sandbox.
         *("--ignore-user-config", "--ignore-rules", "--disable", "apps", "--disable", "plugins"),
         *("--config", 'web_search="disabled"'),
@@ -50,3 +54,4 @@ def quote(text: str) -> str:
 runtime = Runtime(".agents/skills", command, watch)
 run_query_with_skill, run_task = runtime.run_query_with_skill, runtime.run_task
 judge = propose = runtime.reply
+identity = harness.identity

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterable, Iterator
 
+import harness
 from harness import Finished, Json, Load, Run, Runtime
 
 # A headless run is offered `activate_skill` only when a policy allows it.
@@ -29,13 +30,17 @@ def command(run: Run) -> tuple[list[str], dict[str, str]]:
     if not run.skill_file.exists():  # the run's copy outranks an installed one; a baseline has none
         settings = {"skills": {"disabled": [run.skill_name]}}
         (run.skills.parent / "settings.json").write_text(json.dumps(settings), encoding="utf-8")
-    return [
-        *("gemini", "--output-format", "stream-json", "--policy", str(policy)),
-        *("--extensions", "none", "--allowed-mcp-server-names", "none"),
-    ], {
-        "GEMINI_CLI_TRUST_WORKSPACE": "true",  # the fresh folder only; its skills are ignored otherwise
-        "GEMINI_CLI_NO_RELAUNCH": "true",  # one process, so that stopping it ends the run
-    }
+    return (
+        [
+            *("gemini", "--output-format", "stream-json", "--policy", str(policy)),
+            *("--extensions", "none", "--allowed-mcp-server-names", "none"),
+        ],
+        {
+            # The fresh folder only. Its skills are ignored otherwise.
+            "GEMINI_CLI_TRUST_WORKSPACE": "true",
+            "GEMINI_CLI_NO_RELAUNCH": "true",  # one process, so that stopping it ends the run
+        },
+    )
 
 
 def watch(events: Iterable[Json], run: Run) -> Iterator[Load | Finished]:
@@ -56,7 +61,9 @@ def watch(events: Iterable[Json], run: Run) -> Iterator[Load | Finished]:
 
 
 def failure(event: Json) -> str | None:
-    return None if event["status"] == "success" else event.get("error", {}).get("message") or "failed"
+    return (
+        None if event["status"] == "success" else event.get("error", {}).get("message") or "failed"
+    )
 
 
 def asks_for_skill(tool: str, arguments: Json, run: Run) -> bool:
@@ -68,3 +75,4 @@ def asks_for_skill(tool: str, arguments: Json, run: Run) -> bool:
 runtime = Runtime(".gemini/skills", command, watch)
 run_query_with_skill, run_task = runtime.run_query_with_skill, runtime.run_task
 judge = propose = runtime.reply
+identity = harness.identity

@@ -1,7 +1,7 @@
 """Example: what the five agent-program adapters share. Copy it together with the one you use.
 
-An adapter supplies two functions: `command`, which starts its program in a run's folder, and `watch`,
-which reads the program's JSON events. Two environment variables apply to all of them:
+An adapter supplies two functions: `command` starts its program in a run's folder, and `watch`
+reads the program's JSON events. Two environment variables apply to all of them:
 
     AGENT_ARGS    more arguments for the program, such as "--model NAME"
     AGENT_SHELL   1 lets task runs use a shell that nothing confines; set it only in a container
@@ -17,13 +17,15 @@ import tempfile
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 Json = dict[str, Any]
 
-TASK_NOTE = "Save any files in the current folder. If you lack a tool that this needs, reply `CANNOT: why`."
+TASK_NOTE = (
+    "Save any files in the current folder. If you lack a tool that this needs, reply `CANNOT: why`."
+)
 STOP_SECONDS = 15
 QUOTED_CHARACTERS = 400
 
@@ -64,6 +66,7 @@ class Finished:
 
     text: str
     tokens: int | None
+    has_loaded: bool = False  # filled in here, from the loads that came before
 
 
 @dataclass(frozen=True)
@@ -75,15 +78,21 @@ class Runtime:
     def run_query_with_skill(
         self, query: str, skill_name: str, skill_description: str, other_skills: Sequence[Json] = ()
     ) -> Json:
-        """Install the skill and its neighbours, send the query, and stop as soon as the skill loads."""
+        """Install the skill and its neighbours, send the query, and stop once the skill loads."""
         if re.search(rf"(^\s*/(skill:)?|\$){re.escape(skill_name)}(?![\w-])", query):
-            return {"error": "the query calls the skill as a command, which bypasses its description"}
+            return {
+                "error": "the query calls the skill as a command, which bypasses its description"
+            }
         with self._fresh_run(skill_name) as run:
             for skill in [*other_skills, {"name": skill_name, "description": skill_description}]:
                 _write_skill(run.skills, skill["name"], skill["description"])
             end = self._start(run, query, stop_at_load=True)
         if isinstance(end, Load):
-            return {"triggered": True, "evidence": f"{end.tool} loaded {skill_name}", "method": "observed"}
+            return {
+                "triggered": True,
+                "evidence": f"{end.tool} loaded {skill_name}",
+                "method": "observed",
+            }
         if not end.text.strip():
             return {"error": "the model's reply is empty"}
         evidence = f"finished without loading it: {end.text[:QUOTED_CHARACTERS]}"
@@ -99,6 +108,7 @@ class Runtime:
                 text += f"\nInput files: {', '.join(names)}"
             if request["skill_dir"]:
                 shutil.copytree(request["skill_dir"], run.skill_file.parent)
+            if request["skill_dir"] and request.get("name_skill", True):
                 text += f"\nUse the {run.skill_name} skill."  # triggering is measured apart
             before = _work_files(run)
             answer = self._answer(run, text)
@@ -123,7 +133,9 @@ class Runtime:
     @contextmanager
     def _fresh_run(self, skill_name: str, may_write: bool = False) -> Iterator[Run]:
         with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as temporary:
-            folder = Path(temporary, Path(temporary).name).resolve()  # some programs keep notes by name
+            folder = Path(
+                temporary, Path(temporary).name
+            ).resolve()  # some programs keep notes by name
             run = Run(folder, folder / self.skills_folder, skill_name, may_write)
             run.skills.mkdir(parents=True)
             yield run
@@ -133,10 +145,11 @@ class Runtime:
         end = self._start(run, text, stop_at_load=False)
         assert isinstance(end, Finished)
         milliseconds = round(1000 * (time.monotonic() - started))
-        return {"reply": end.text, "tokens": end.tokens, "duration_ms": milliseconds}
+        answer: Json = {"reply": end.text, "tokens": end.tokens, "duration_ms": milliseconds}
+        return answer | {"triggered": end.has_loaded} if run.may_write else answer
 
     def _start(self, run: Run, text: str, stop_at_load: bool) -> Load | Finished:
-        """The text goes in on stdin, where no length is too long and a leading dash is no option."""
+        """The text goes in on stdin, where it may have any length or a leading dash."""
         (program, *arguments), environment = self.command(run)
         if not (executable := shutil.which(program)):
             raise RuntimeError(f"{program} is not on PATH")
@@ -153,12 +166,24 @@ class Runtime:
                 stderr=stderr,
             )
         try:
-            if end := _outcome(self.watch(_events(process.stdout or ()), run), installed, stop_at_load):
+            if end := _outcome(
+                self.watch(_events(process.stdout or ()), run), installed, stop_at_load
+            ):
                 return end
         finally:
             _stop(process)
         complaint = log.read_text(encoding="utf-8", errors="replace").strip()[-QUOTED_CHARACTERS:]
-        raise RuntimeError(f"{program} ended without finishing (exit {process.returncode}): {complaint}")
+        raise RuntimeError(
+            f"{program} ended without finishing (exit {process.returncode}): {complaint}"
+        )
+
+
+def identity() -> Json | None:
+    """Answers are reused only while this stays the same. A program's default model can change."""
+    arguments = os.environ.get("AGENT_ARGS", "")
+    if not re.search(r"(^|\s)(--model|-m)[\s=]", arguments):
+        return None
+    return {"arguments": arguments, "shell": os.environ.get("AGENT_SHELL") == "1"}
 
 
 def skill_body(name: str) -> str:
@@ -166,14 +191,18 @@ def skill_body(name: str) -> str:
     return f"Say that {name} is loaded, then stop."
 
 
-def _outcome(steps: Iterable[Load | Finished], installed: bool, stop_at_load: bool) -> Load | Finished | None:
+def _outcome(
+    steps: Iterable[Load | Finished], installed: bool, stop_at_load: bool
+) -> Load | Finished | None:
     """An agent that chose the skill and could not get it says nothing about the skill: an error."""
     loads: list[Load] = []
     for step in steps:
         if isinstance(step, Finished):
             if installed and loads and all(load.failure for load in loads):
-                raise RuntimeError(f"{loads[-1].tool} could not load the skill: {loads[-1].failure}")
-            return step
+                raise RuntimeError(
+                    f"{loads[-1].tool} could not load the skill: {loads[-1].failure}"
+                )
+            return replace(step, has_loaded=any(not load.failure for load in loads))
         if stop_at_load and not step.failure:
             return step
         loads.append(step)

@@ -14,5 +14,9 @@ for request in map(json.loads, sys.stdin.buffer):
     if request["kind"] == "trigger":
         query, description = request["query"].lower(), request["skill_description"].lower()
         shared = sorted(set(WORD.findall(query)) & set(WORD.findall(description)))
-        answer = {"triggered": len(shared) >= 2, "evidence": f"shared words: {shared}", "method": "observed"}
+        answer = {
+            "triggered": len(shared) >= 2,
+            "evidence": f"shared words: {shared}",
+            "method": "observed",
+        }
     print(json.dumps({"id": request["id"], **answer}), flush=True)

@@ -19,9 +19,16 @@ INLINE_REASONING = re.compile(r"\A\s*<think>.*?(</think>|\Z)", re.DOTALL)  # as 
 client = OpenAI()  # waits and retries twice on a rate limit, then raises
 
 
+def identity() -> dict[str, Any]:
+    """Answers are reused only while this stays the same."""
+    return {"model": MODEL, "server": str(client.base_url)}
+
+
 def ask(prompt: str) -> dict[str, Any]:
     started = time.monotonic()
-    response = client.chat.completions.create(model=MODEL, messages=[{"role": "user", "content": prompt}])
+    response = client.chat.completions.create(
+        model=MODEL, messages=[{"role": "user", "content": prompt}]
+    )
     choice = response.choices[0]
     if choice.finish_reason != "stop":
         return {"error": f"the reply was cut short ({choice.finish_reason})"}
@@ -36,7 +43,9 @@ def ask(prompt: str) -> dict[str, Any]:
     }
 
 
-def run_query_with_skill(query: str, skill_name: str, skill_description: str, prompt: str) -> dict[str, Any]:
+def run_query_with_skill(
+    query: str, skill_name: str, skill_description: str, prompt: str
+) -> dict[str, Any]:
     return ask(prompt)  # it holds the other three, and the neighbouring skills
 
 

@@ -5,6 +5,7 @@ import os
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
+import harness
 from harness import Finished, Json, Load, Run, Runtime
 
 AGENT = "skill-eval"
@@ -17,10 +18,12 @@ def command(run: Run) -> tuple[list[str], dict[str, str]]:
     # An agent's rules outrank the user's, and the last match wins. "*" covers other folders too.
     permission = {"*": "deny"} | dict.fromkeys(tools, "allow")
     config = {"agent": {AGENT: {"permission": permission}}, "skills": {"paths": [str(run.skills)]}}
-    # Of two skills with one name, the one read last wins. So OpenCode gets the user's settings file,
+    # Of two skills with one name, the one read last wins. So it gets the user's settings file,
     # but not the folders that hold installed skills.
     if stray := next(Path.home().glob(f".opencode/skill*/{run.skill_name}/SKILL.md"), None):
-        raise RuntimeError(f"{stray} cannot be hidden from this run; move it away while you measure")
+        raise RuntimeError(
+            f"{stray} cannot be hidden from this run; move it away while you measure"
+        )
     settings = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config", "opencode")
     cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "skill-creator")
     files = [*settings.glob("opencode.json"), *settings.glob("opencode.jsonc"), ""]
@@ -38,12 +41,16 @@ def watch(events: Iterable[Json], run: Run) -> Iterator[Load | Finished]:
     for event in events:
         part = event.get("part", {})
         if event["type"] == "error":
-            raise RuntimeError(event["error"].get("data", {}).get("message") or event["error"]["name"])
+            raise RuntimeError(
+                event["error"].get("data", {}).get("message") or event["error"]["name"]
+            )
         if event["type"] == "step_start":
             text = ""
         elif event["type"] == "text":
             text += part["text"]
-        elif event["type"] == "tool_use" and asks_for_skill(part["tool"], part["state"]["input"], run):
+        elif event["type"] == "tool_use" and asks_for_skill(
+            part["tool"], part["state"]["input"], run
+        ):
             state = part["state"]
             yield Load(part["tool"], None if state["status"] == "completed" else state["error"])
         elif event["type"] == "step_finish":
@@ -65,3 +72,4 @@ def asks_for_skill(tool: str, arguments: Json, run: Run) -> bool:
 runtime = Runtime(".agents/skills", command, watch)
 run_query_with_skill, run_task = runtime.run_query_with_skill, runtime.run_task
 judge = propose = runtime.reply
+identity = harness.identity

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import peers
 from simulated import play
-from skill_creator.logic.search import IMPROVE, IMPROVE_BY_HAND, TUNE, TUNE_BY_HAND, Budget
+from skill_creator.loops.search import IMPROVE, IMPROVE_BY_HAND, TUNE, TUNE_BY_HAND, Budget
 from worlds import TaskWorld, TriggerWorld, World, task_worlds, trigger_worlds
 
 
@@ -28,7 +28,13 @@ Method = Callable[[World], Trial]
 
 
 def _trial(world: World, version: int, runs: int, proposals: int, sheets: int = 0) -> Trial:
-    return Trial(version != 0, world.truth(version) - world.truth(0) if version else 0, runs, proposals, sheets)
+    return Trial(
+        version != 0,
+        world.truth(version) - world.truth(0) if version else 0,
+        runs,
+        proposals,
+        sheets,
+    )
 
 
 def ours(budget: Budget, world: World) -> Trial:
@@ -70,7 +76,9 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None
     print(flush=True)
 
 
-def compare(title: str, methods: dict[str, Method], worlds: Callable[[int], dict[str, World]], seeds: range) -> None:
+def compare(
+    title: str, methods: dict[str, Method], worlds: Callable[[int], dict[str, World]], seeds: range
+) -> None:
     columns = []
     for method in methods.values():
         trials = {name: [method(worlds(seed)[name]) for seed in seeds] for name in worlds(0)}
@@ -81,28 +89,40 @@ def compare(title: str, methods: dict[str, Method], worlds: Callable[[int], dict
             "Mixed: proposals": f"{fmean(trial.proposals for trial in mixed):.1f}",
             "Mixed: gain, points": gain(mixed),
             "Mixed: batches, mean and most": (
-                f"{fmean(t.sheets for t in mixed):.1f}, {max(t.sheets for t in mixed)}" if mixed[0].sheets else ""
+                f"{fmean(t.sheets for t in mixed):.1f}, {max(t.sheets for t in mixed)}"
+                if mixed[0].sheets
+                else ""
             ),
         }
         if "harmful" in trials:
             column["Harmful: ends worse"] = share(trial.gain < 0 for trial in trials["harmful"])
         columns.append(column)
-    print_table([title, *methods], ([name, *(column[name] for column in columns)] for name in columns[0]))
+    print_table(
+        [title, *methods], ([name, *(column[name] for column in columns)] for name in columns[0])
+    )
 
 
 def other_worlds(seeds: range) -> None:
-    """The error rate, and the adoption of a rewrite that mends everything, at other sizes and noise."""
+    """The error rate, and the adoption of a plain gain, at other sizes and noise."""
     rows = []
-    for name, budget, by_hand in (("`tune`", TUNE, TUNE_BY_HAND), ("`improve`", IMPROVE, IMPROVE_BY_HAND)):
+    for name, budget, by_hand in (
+        ("`tune`", TUNE, TUNE_BY_HAND),
+        ("`improve`", IMPROVE, IMPROVE_BY_HAND),
+    ):
         for cases in (4, 10, 30, 100) if budget is TUNE else (2, 4, 10, 30, 100):
             null: World = TriggerWorld(0, cases, 1, shift=(0, 0), scatter=0, overfit=0)
             plain: World = TriggerWorld(0, cases, 1, start=(-2, 2), shift=(8, 0))
             if budget is IMPROVE:
                 null = TaskWorld(0, cases, 1, helpful=0, harmful=0)
                 plain = TaskWorld(0, cases, 1, checks=2, start=(-2, 1), helpful=1, boost=8)
-            settings = [(budget, replace(null, sharpness=sharpness)) for sharpness in (1000, 1, 0.1)]
+            settings = [
+                (budget, replace(null, sharpness=sharpness)) for sharpness in (1000, 1, 0.1)
+            ]
             settings += [(by_hand, replace(null, sharpness=0.1)), (budget, plain), (by_hand, plain)]
-            rates = (share(play(replace(w, seed=seed), b).version != 0 for seed in seeds) for b, w in settings)
+            rates = (
+                share(play(replace(w, seed=seed), b).version != 0 for seed in seeds)
+                for b, w in settings
+            )
             rows.append([name, cases, *rates])
     nulls = ["Null, sharp", "Null, usual noise", "Null, near coin toss", "The same by worksheet"]
     print_table(["Adopts", "Cases", *nulls, "Plain gain", "The same by worksheet"], rows)

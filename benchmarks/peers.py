@@ -1,4 +1,4 @@
-"""Other tools' loops, re-implemented from descriptions of their procedures. None of this is their code."""
+"""Other tools' loops, rewritten from descriptions of their procedures. None is their code."""
 
 from __future__ import annotations
 
@@ -27,14 +27,18 @@ def chainlesschain(world: World) -> Result:
 
 
 def keep_if_higher(world: World, rewrites: int = 10, repeats: int = 5) -> Result:
-    """Run every case on every version; a rewrite is kept when its total is above the best so far."""
+    """Run every case on every version, and keep a rewrite whose total is the best so far."""
 
     def totals(version: int) -> list[float]:
-        return [sum(world.score(version, case) for _ in range(repeats)) for case in range(world.cases)]
+        return [
+            sum(world.score(version, case) for _ in range(repeats)) for case in range(world.cases)
+        ]
 
     best, best_totals = 0, totals(0)
     for _ in range(rewrites):
-        version = world.rewrite(best, [case for case, total in enumerate(best_totals) if total < repeats])
+        version = world.rewrite(
+            best, [case for case, total in enumerate(best_totals) if total < repeats]
+        )
         its_totals = totals(version)
         if sum(its_totals) > sum(best_totals):
             best, best_totals = version, its_totals
@@ -42,7 +46,7 @@ def keep_if_higher(world: World, rewrites: int = 10, repeats: int = 5) -> Result
 
 
 def _chain(world: World, rewrites: int, repeats: int) -> Result:
-    """Rewrite from the last version's training failures; the best held-out count wins, earliest on a tie."""
+    """Rewrite from the last version's training failures. The first best held-out count wins."""
     version = best = proposals = 0
     failures, best_count = _sweep(world, version, repeats)
     while failures and proposals < rewrites:
@@ -55,7 +59,10 @@ def _chain(world: World, rewrites: int, repeats: int) -> Result:
 
 
 def _sweep(world: World, version: int, repeats: int) -> tuple[list[int], int]:
-    """The training queries that most runs got wrong, and how many held-out queries most got right."""
-    right = [2 * sum(world.score(version, case) for _ in range(repeats)) >= repeats for case in range(world.cases)]
+    """The training queries that most runs got wrong, and how many held-out ones most got right."""
+    right = [
+        2 * sum(world.score(version, case) for _ in range(repeats)) >= repeats
+        for case in range(world.cases)
+    ]
     split = round(TRAINING_SHARE * world.cases)
     return [case for case in range(split) if not right[case]], sum(right[split:])

@@ -2,23 +2,27 @@
 
 import re
 from collections import Counter
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from skill_creator.formats.skills import Skill
-from skill_creator.formats.tasks import Check, Task
-from skill_creator.formats.triggers import Query
-from skill_creator.logic.improve import Improve
-from skill_creator.logic.loop import Loop, Settings
-from skill_creator.logic.requests import Case
-from skill_creator.logic.search import Budget
-from skill_creator.logic.tune import Tune
-from skill_creator.plan import Answer, Request, text_file
-from worlds import TaskWorld, TriggerWorld, World
+from skill_creator.asking.plan import Answer, Plan, Request, T
+from skill_creator.common.snapshots import text_file
+from skill_creator.loops.improve import Improve
+from skill_creator.loops.loop import Loop, Settings
+from skill_creator.loops.search import IMPROVE, TUNE, Budget
+from skill_creator.loops.tune import Tune
+from skill_creator.skills.skill import Skill
+from skill_creator.tasks.cases import Task
+from skill_creator.tasks.checks import Check
+from skill_creator.tasks.inputs import Case
+from skill_creator.tasks.rules import Contains
+from skill_creator.triggers.sets import Query
+from worlds import TaskWorld, World
 
 DESCRIPTION = "Simulated, version 0."
 TEXT = f"---\nname: simulated\ndescription: {DESCRIPTION}\n---\n\nInstructions, version 0.\n"
-SKILL = Skill(Path(), "simulated", DESCRIPTION, TEXT, [text_file("SKILL.md", TEXT)])
+BARE_SKILL = Skill(root=Path(), name="simulated", description=DESCRIPTION, text=TEXT)
+SKILL = replace(BARE_SKILL, files=[text_file("SKILL.md", TEXT)])
 
 
 @dataclass
@@ -28,34 +32,44 @@ class Played:
     sheets: int = 0
 
 
+def cases_of(world: TaskWorld) -> list[Case]:
+    checks = tuple(Check(f"check {n}", Contains(values=[f"[{n}]"])) for n in range(world.checks))
+    return [Case(Task(id=str(n), prompt=f"task {n}", checks=checks)) for n in range(world.cases)]
+
+
 def loop_for(world: World, budget: Budget) -> Loop:
-    settings = Settings(budget, "benchmark")
-    if isinstance(world, TriggerWorld):
-        queries = [Query(f"query {case}", case % 2 == 0) for case in range(world.cases)]
-        return Tune(Skill(Path(), SKILL.name, DESCRIPTION, TEXT), queries, "the world", settings)
-    checks = tuple(Check(f"check {n}", "contains", values=(f"[{n}]",)) for n in range(world.checks))
-    return Improve(SKILL, [Case(Task(str(n), f"task {n}", checks=checks)) for n in range(world.cases)], settings)
+    settings = Settings(budget=budget, phase="benchmark", is_by_adapter=budget in (TUNE, IMPROVE))
+    if isinstance(world, TaskWorld):
+        return Improve(SKILL, cases_of(world), settings)
+    queries = [Query(f"query {case}", case % 2 == 0) for case in range(world.cases)]
+    return Tune(BARE_SKILL, queries, "the world", settings)
 
 
 def answer(world: World, request: Request) -> Answer:
     fields = request.fields
+    if request.kind == "trigger" and SKILL.name in fields["query"]:  # it is asked for by name
+        return Answer(id=request.id, triggered=True)
     if request.kind == "trigger":
         case = _number(fields["query"])
         is_right = world.run(_number(fields["skill_description"]), case)
-        return Answer(request.id, triggered=is_right == (case % 2 == 0))
+        return Answer(id=request.id, triggered=is_right == (case % 2 == 0))
     if request.kind == "task":
         assert isinstance(world, TaskWorld)
-        passed = world.run(_number(fields["skill_text"]), _number(fields["task"]))
-        return Answer(request.id, output="".join(f"[{n}]" for n, ok in enumerate(passed) if ok))
+        passed = world.run(_number(fields["skill_text"] or TEXT), _number(fields["task"]))
+        marks = "".join(f"[{n}]" for n, has_passed in enumerate(passed) if has_passed)
+        return Answer(id=request.id, output=f"For {fields['task']}: {marks}")
     shown = [_number(failure.get("query") or failure["task"]) for failure in fields["failures"]]
     version = world.rewrite(_number(fields["current"]), shown)
-    return Answer(request.id, text=re.sub(r"\d+(?=\D*$)", str(version), fields["current"]))
+    return Answer(id=request.id, text=with_version(fields["current"], version))
 
 
-def play(world: World, budget: Budget) -> Played:
-    """Run the real loop. As in a workspace, a request that was answered before costs nothing."""
-    played, log = Played(), dict[str, Answer]()
-    plan = loop_for(world, budget).run()
+def with_version(text: str, version: int) -> str:
+    return re.sub(r"\d+(?=\D*$)", str(version), text)
+
+
+def run_plan(world: World, plan: Plan[T], played: Played) -> T:
+    """As in a workspace, a request that was answered before costs nothing."""
+    log: dict[str, Answer] = {}
     try:
         batch = next(plan)
         while True:
@@ -65,8 +79,16 @@ def play(world: World, budget: Budget) -> Played:
             played.sheets += bool(new)
             batch = plan.send([log[request.id] for request in batch])
     except StopIteration as done:
-        played.version = _number(next(step.text for step in done.value.iterations if step.is_current_best))
-        return played
+        result: T = done.value
+        return result
+
+
+def play(world: World, budget: Budget) -> Played:
+    """Run the real loop."""
+    played = Played()
+    result = run_plan(world, loop_for(world, budget).run(), played)
+    played.version = _number(next(step.text for step in result.iterations if step.is_current_best))
+    return played
 
 
 def _number(text: str) -> int:

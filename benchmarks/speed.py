@@ -2,8 +2,8 @@
 
     python benchmarks/speed.py LIBRARY [--peers BIN]
 
-LIBRARY is a folder of real skills. BIN is the `bin` folder of an environment that has `skills-ref` and
-`agnix`. Everything else is generated from a seed. It needs a Unix system with `zip`.
+LIBRARY is a folder of real skills. BIN is the `bin` folder of an environment that has `skills-ref`
+and `agnix`. Everything else is generated from a seed. It needs a Unix system with `zip`.
 """
 
 import argparse
@@ -30,8 +30,14 @@ import pathlib, sys, skills_ref
 for path in pathlib.Path(sys.argv[1]).rglob("SKILL.md"):
     skills_ref.validate(path.parent)
 """
-INSTANT = "def run_query_with_skill(query, name, description):\n    return {'triggered': len(query) % 2 == 0}\n"
-SKILL = "---\nname: {}\ndescription: Measures things. Use when things need measuring.\n---\n\nMeasure.\n"
+INSTANT = """
+def identity():
+    return "instant"
+
+def run_query_with_skill(query, name, description):
+    return {"triggered": len(query) % 2 == 0}
+"""
+SKILL = "---\nname: {}\ndescription: Measures things. Use when they need it.\n---\n\nMeasure.\n"
 
 
 def timed(command: Sequence[object], before: str = "", repeats: int = REPEATS) -> str:
@@ -40,7 +46,9 @@ def timed(command: Sequence[object], before: str = "", repeats: int = REPEATS) -
     for _ in range(repeats + 1):
         subprocess.run(before, shell=True, check=True)
         start = time.perf_counter()
-        process = subprocess.Popen(list(map(str, command)), stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+        process = subprocess.Popen(
+            list(map(str, command)), stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
+        )
         _, status, usage = os.wait4(process.pid, 0)
         times.append(time.perf_counter() - start)
         if os.waitstatus_to_exitcode(status) not in (0, 1, 3):
@@ -49,15 +57,22 @@ def timed(command: Sequence[object], before: str = "", repeats: int = REPEATS) -
 
 
 def row(
-    work: str, words: str, peers: dict[str, Sequence[object]] | None = None, before: str = "", repeats: int = REPEATS
+    work: str,
+    words: str,
+    peers: dict[str, Sequence[object]] | None = None,
+    before: str = "",
+    repeats: int = REPEATS,
 ) -> None:
     ours = [timed([*program, *words.split()], before, repeats) for program in PROGRAMS.values()]
-    theirs = [f"{name} {timed(peer, before, repeats).partition(', ')[0]}" for name, peer in (peers or {}).items()]
+    theirs = [
+        f"{name} {timed(peer, before, repeats).partition(', ')[0]}"
+        for name, peer in (peers or {}).items()
+    ]
     print(f"| {work} | {' | '.join(ours)} | {'; '.join(theirs)} |", flush=True)
 
 
 def copy_library(source: Path, target: Path, copies: int) -> int:
-    """Later copies get names of their own, so each skill has nine rivals: the hard case for `audit`."""
+    """Copies get names of their own, so each skill has nine rivals: the hard case for `audit`."""
     skills = sorted(path.parent for path in source.rglob("SKILL.md"))
     for copy in range(copies):
         for skill in skills:
@@ -65,7 +80,9 @@ def copy_library(source: Path, target: Path, copies: int) -> int:
             folder = target / skill.parent.name / f"{skill.name}{suffix}"
             shutil.copytree(skill, folder, copy_function=shutil.copyfile)
             text = (folder / "SKILL.md").read_text(encoding="utf-8")
-            (folder / "SKILL.md").write_text(re.sub(r"(?m)^(name: *[\w-]+)", rf"\1{suffix}", text, count=1), "utf-8")
+            (folder / "SKILL.md").write_text(
+                re.sub(r"(?m)^(name: *[\w-]+)", rf"\1{suffix}", text, count=1), "utf-8"
+            )
     return copies * len(skills)
 
 
@@ -79,7 +96,10 @@ def libraries(source: Path, peers: Path | None) -> None:
     for name, copies in (("small", 1), ("large", 10)):
         size = copy_library(source, Path(name), copies)
         others = (
-            {"skills-ref": [peers / "python", "-c", SKILLS_REF, name], "agnix": [peers / "agnix", name]}
+            {
+                "skills-ref": [peers / "python", "-c", SKILLS_REF, name],
+                "agnix": [peers / "agnix", name],
+            }
             if peers
             else {}
         )
@@ -97,7 +117,10 @@ def answers() -> None:
     make_skill("asked")
     Path("instant.py").write_text(INSTANT)
     for size in (1000, 100_000):
-        rows = [{"query": f"request {n}", "should_trigger": n % 2 == 0, "triggered": n % 3 == 0} for n in range(size)]
+        rows = [
+            {"query": f"request {n}", "should_trigger": n % 2 == 0, "triggered": n % 3 == 0}
+            for n in range(size)
+        ]
         Path("rows.json").write_text(json.dumps(rows))
         del rows
         words, repeats = "eval asked --triggers rows.json --runs 1", REPEATS if size == 1000 else 1
@@ -105,20 +128,37 @@ def answers() -> None:
         clear = "rm -rf asked-workspace"
         if size == 1000:
             row(f"`eval`, writing {size:,} worksheet rows", words, before=clear)
-        row(f"`eval`, {size:,} instant answers", f"{words} --adapter instant.py", before=clear, repeats=repeats)
+        row(
+            f"`eval`, {size:,} instant answers",
+            f"{words} --adapter instant.py",
+            before=clear,
+            repeats=repeats,
+        )
         row(f"`eval`, resuming {size:,} answers", f"{words} --adapter instant.py", repeats=repeats)
 
 
 def archives() -> None:
     rng = random.Random(0)
-    words = ["".join(rng.choices("abcdefghijklmnopqrstuvwxyz", k=rng.randint(2, 9))) for _ in range(5000)]
+    words = [
+        "".join(rng.choices("abcdefghijklmnopqrstuvwxyz", k=rng.randint(2, 9))) for _ in range(5000)
+    ]
     for name, files in (("light", 10), ("heavy", 1000)):
         folder = make_skill(name)
         for number in range(files):
-            content = " ".join(rng.choices(words, k=20_000)).encode() if number % 2 else rng.randbytes(130_000)
+            content = (
+                " ".join(rng.choices(words, k=20_000)).encode()
+                if number % 2
+                else rng.randbytes(130_000)
+            )
             (folder / f"file-{number}").write_bytes(content)
         peer: dict[str, Sequence[object]] = {"zip": ["zip", "-qr", "peer.zip", name]}
-        row(f"`package`, {files:,} files, {files * 0.13:.0f} MB", f"package {name}", peer, "rm -f peer.zip", 3)
+        row(
+            f"`package`, {files:,} files, {files * 0.13:.0f} MB",
+            f"package {name}",
+            peer,
+            "rm -f peer.zip",
+            3,
+        )
 
 
 def main() -> None:
@@ -130,7 +170,10 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         os.chdir(folder)
         os.environ["TMPDIR"] = folder
-        print(f"| Work | {' | '.join(name.capitalize() for name in PROGRAMS)} | Peers |\n|---|---|---|---|")
+        print(
+            f"| Work | {' | '.join(name.capitalize() for name in PROGRAMS)} | Peers |\n"
+            "|---|---|---|---|"
+        )
         libraries(args.library, args.peers)
         archives()
         row("`new`", "new made", before="rm -rf made")

@@ -1,9 +1,9 @@
 """Simulated skills whose true quality is known, so that a loop's decisions can be scored.
 
-Versions are numbered from 0, the original. A loop may call `rewrite`, `run` and `score` on the cases
-`range(world.cases)`; `truth` is for the benchmark alone and uses cases that no loop sees. The start, the
-rewrites and the runs draw from separate streams, so loops given one seed meet the same skill and the same
-luck in their nth rewrite.
+Versions are numbered from 0, the original. A loop may call `rewrite`, `run` and `score` on the
+cases `range(world.cases)`; `truth` is for the benchmark alone and uses cases that no loop sees.
+The start, the rewrites and the runs draw from separate streams, so loops given one seed meet the
+same skill and the same luck in their nth rewrite.
 """
 
 from __future__ import annotations
@@ -63,7 +63,7 @@ class TriggerWorld:
 
 @dataclass
 class TaskWorld:
-    """Instructions. A check passes with probability sigmoid(its strength + the case's ease + run noise)."""
+    """Instructions. A check passes with chance sigmoid(its strength + the case's ease + noise)."""
 
     seed: int
     cases: int = 10
@@ -82,7 +82,8 @@ class TaskWorld:
         start, self._rewrites, self._runs = _streams(self.seed)
         self._strengths = [[start.gauss(*self.start) for _ in range(self.checks)]]
         self._ease = [
-            [start.gauss(0, self.case_spread) for _ in range(self.checks)] for _ in range(self.cases + self.unseen)
+            [start.gauss(0, self.case_spread) for _ in range(self.checks)]
+            for _ in range(self.cases + self.unseen)
         ]
 
     def rewrite(self, parent: int, shown_failures: Collection[int]) -> int:

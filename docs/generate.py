@@ -5,9 +5,11 @@ reads argparse's definitions and not its layout, which varies with the Python an
 """
 
 import json
+import re
 import sys
 from argparse import Action, ArgumentParser
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -15,23 +17,27 @@ import yaml
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "scripts"))
 
-from skill_creator import arguments
-from skill_creator.edges import archives
-from skill_creator.formats import frontmatter, rules
-from skill_creator.logic import descriptions
+from skill_creator import cli
+from skill_creator.asking.kinds import KINDS
+from skill_creator.skills import archive, descriptions, frontmatter, rules
+from skill_creator.tasks import rules as checks
 
 ROOT = Path(__file__).resolve().parents[1]
 COMMAND = "python docs/generate.py"
 MARK = f"<!-- The rest of this page is written by `{COMMAND}`. -->"
 EXAMPLES = yaml.safe_load((ROOT / "docs/rule-examples.yml").read_text(encoding="utf-8"))
-SCHEMAS = {path.stem: json.loads(path.read_bytes()) for path in (ROOT / "schemas").glob("*.json")}
 EXAMPLE_LANGUAGES = {"frontmatter": "yaml", "body": "markdown", "whole": "text"}
-SHARED_OPTIONS = {"Loop options": arguments._looping, "Answering options": arguments._answering}
+SHARED_OPTIONS = {
+    "Loop options": cli.looping.add_looping,
+    "Answering options": cli.options.add_answering,
+}
 SCHEMA_GROUPS = {
-    "Files that you write": "trigger-set task-evals trigger-results field-case feedback",
+    "Files that you write": "trigger-set task-evals rules trigger-results field-case feedback",
     "Requests and answers": "request answer worksheet",
     "Files in a workspace": "task-results history audit answer-log checkpoints workspace",
-    "Other output": "trigger-grade loop validate calibrate package new templates check-adapter pause error",
+    "Other output": (
+        "trigger-grade loop validate calibrate package new templates check-adapter pause error"
+    ),
     "Shared": "common",
 }
 
@@ -40,7 +46,10 @@ Schema = dict[str, Any]
 
 
 def table(header: Row, rows: Iterable[Row]) -> str:
-    lines = ("| " + " | ".join(cell.replace("|", "\\|") for cell in row) + " |" for row in (header, *rows))
+    lines = (
+        "| " + " | ".join(cell.replace("|", "\\|") for cell in row) + " |"
+        for row in (header, *rows)
+    )
     return "\n".join([next(lines), "|---|---|", *lines])
 
 
@@ -64,7 +73,8 @@ def _options(parser: ArgumentParser, stated_elsewhere: Sequence[Row] = ()) -> It
     yield table(("Argument", "Meaning"), rows)
     for group in parser._mutually_exclusive_groups:
         if _row(group._group_actions[0]) in rows:
-            yield f"Give at most one of {', '.join(f'`{a.option_strings[0]}`' for a in group._group_actions)}."
+            names = (f"`{action.option_strings[0]}`" for action in group._group_actions)
+            yield f"Give at most one of {', '.join(names)}."
 
 
 def _row(action: Action) -> Row:
@@ -82,34 +92,44 @@ def _shared(parser: ArgumentParser) -> dict[str, list[Row]]:
 
 
 def commands() -> Iterator[str]:
-    for name, (summary, add_arguments) in arguments.COMMANDS.items():
-        parser = _parser(add_arguments)
+    for name, command in cli.COMMANDS.items():
+        parser = _parser(command.add_arguments)
         shared = _shared(parser)
         operands = [_spelling(action) for action in parser._actions if not action.option_strings]
-        yield f"## {name}\n\n`{' '.join(['skill-creator', name, *operands])}`: {summary}"
+        yield f"## {name}\n\n`{' '.join(['skill-creator', name, *operands])}`: {command.summary}"
         yield from _options(parser, [row for rows in shared.values() for row in rows])
         if links := [f"[{title.lower()}](#{_anchor(title)})" for title in shared]:
             yield f"It also takes the {' and the '.join(links)}."
     for title, add_arguments in SHARED_OPTIONS.items():
         parser = _parser(add_arguments)
         yield f"## {title}"
-        yield from _options(parser, [row for other, rows in _shared(parser).items() if other != title for row in rows])
+        yield from _options(
+            parser,
+            [row for other, rows in _shared(parser).items() if other != title for row in rows],
+        )
 
 
 def limits() -> list[Row]:
     return [
         ("Frontmatter keys", ", ".join(f"`{key}`" for key in rules.SPEC_KEYS)),
         ("`name`", f"1 to {rules.MAX_NAME} characters"),
-        ("`description`", f"up to {rules.MAX_DESCRIPTION:,} characters; short below {descriptions.MIN_LENGTH}"),
+        (
+            "`description`",
+            f"up to {rules.MAX_DESCRIPTION:,} characters; short below {descriptions.MIN_LENGTH}",
+        ),
         ("`compatibility`", f"1 to {rules.MAX_COMPATIBILITY} characters"),
         ("The body", f"{rules.MAX_BODY_LINES} lines"),
         ("SKILL.md", f"{rules.MAX_SKILL_BYTES >> 20} MB"),
         (
             "The frontmatter",
-            f"{frontmatter.MAX_CHARACTERS:,} characters; {frontmatter.MAX_OPENERS:,} lists, list items and maps; "
+            f"{frontmatter.MAX_CHARACTERS:,} characters; "
+            f"{frontmatter.MAX_OPENERS:,} lists, list items and maps; "
             f"{frontmatter.MAX_NODES:,} values once aliases are expanded",
         ),
-        ("An archive", f"{archives.MAX_ENTRIES:,} files and {archives.MAX_UNPACKED_BYTES >> 20} MB unpacked"),
+        (
+            "An archive",
+            f"{archive.MAX_ENTRIES:,} files and {archive.MAX_UNPACKED_BYTES >> 20} MB unpacked",
+        ),
     ]
 
 
@@ -129,15 +149,84 @@ def validation_rules() -> Iterator[str]:
                         yield f"```{language}\n{example[part].rstrip()}\n```"
 
 
+def _names_of(rule: type[checks.Rule], is_negated: bool) -> list[str]:
+    return [name for name, named in checks.RULES.items() if named == (rule, is_negated)]
+
+
+def _registered() -> list[type[checks.Rule]]:
+    return list(dict.fromkeys(named.rule for named in checks.RULES.values()))
+
+
+def check_rules() -> Iterator[str]:
+    def spelt(names: Iterable[str]) -> str:
+        return ", ".join(f"`{name}`" for name in names)
+
+    for rule in _registered():
+        name, *others = _names_of(rule, is_negated=False)
+        sentences = [" ".join((rule.__doc__ or "").split())]
+        if others:
+            sentences.append(f"Also called {spelt(others)}.")
+        if opposites := _names_of(rule, is_negated=True):
+            sentences.append(f"Its opposite: {spelt(opposites)}.")
+        schema = rule.json_schema()
+        rows = []
+        for option in rule.options():
+            meaning = schema["properties"][option.name]["description"]
+            if option.name in schema["required"]:
+                meaning += " Required."
+            rows.append((spelt(option.names), meaning))
+        yield f"## {name}\n\n{' '.join(sentences)}"
+        yield table(("Field", "Meaning"), rows)
+
+
+def rules_schema() -> Schema:
+    """The registry as one schema, for editors. The reader validates against the registry itself."""
+    alternatives = []
+    for rule in _registered():
+        own = rule.json_schema()
+        properties = {"rule": {"enum": _names_of(rule, False) + _names_of(rule, True)}}
+        required: list[Schema] = []
+        for option in rule.options():
+            properties |= dict.fromkeys(option.names, own["properties"][option.name])
+            if option.name in own["required"]:
+                required.append({"anyOf": [{"required": [name]} for name in option.names]})
+        alternatives.append({"type": "object", "properties": properties, "allOf": required or [{}]})
+    return {
+        "$schema": "https://json-schema.org/draft/2020-12/schema",
+        "title": "Rule",
+        "description": f"A check that needs no judge. `{COMMAND}` writes this file.",
+        "$ref": "task-evals.json#/$defs/check",
+        "required": ["rule"],
+        "anyOf": alternatives,
+    }
+
+
+def generated_schemas() -> dict[str, str]:
+    """The schemas that restate the registry of rules and the table of request kinds."""
+    common = (ROOT / "schemas/common.json").read_text(encoding="utf-8")
+    kinds = r'("What a request asks for.", "enum": )\[.*?\]'
+    return {
+        "schemas/rules.json": json.dumps(rules_schema(), ensure_ascii=False, indent=2) + "\n",
+        "schemas/common.json": re.sub(kinds, rf"\1{json.dumps(list(KINDS))}", common),
+    }
+
+
+@cache
+def _schemas() -> dict[str, Schema]:
+    return {path.stem: json.loads(path.read_bytes()) for path in (ROOT / "schemas").glob("*.json")}
+
+
 def _type(schema: Schema) -> str:
     if reference := schema.get("$ref"):
         file, _, name = reference.partition("#/$defs/")
         if not file:
             return f"*{name}*"
-        title = SCHEMAS[Path(file).stem]["title"]
+        title = _schemas()[Path(file).stem]["title"]
         return f"[{name if file == 'common.json' else title.lower()}](#{_anchor(title)})"
     if values := schema.get("enum", [schema["const"]] if "const" in schema else []):
-        return ", ".join(f"`{value if isinstance(value, str) else json.dumps(value)}`" for value in values)
+        return ", ".join(
+            f"`{value if isinstance(value, str) else json.dumps(value)}`" for value in values
+        )
     for keyword, container in (("items", "list"), ("additionalProperties", "map")):
         if isinstance(schema.get(keyword), dict):
             return f"{container} of {_type(schema[keyword])}"
@@ -170,14 +259,17 @@ def _shape(schema: Schema, title: str) -> Iterator[str]:
 
 
 def schemas() -> Iterator[str]:
-    if unmatched := SCHEMAS.keys() ^ set(" ".join(SCHEMA_GROUPS.values()).split()):
+    if unmatched := _schemas().keys() ^ set(" ".join(SCHEMA_GROUPS.values()).split()):
         sys.exit(f"schemas/ and SCHEMA_GROUPS differ on: {', '.join(sorted(unmatched))}")
     for group, names in SCHEMA_GROUPS.items():
         yield f"## {group}"
         for name in names.split():
-            schema, link = SCHEMAS[name], f"[{name}.json](../schemas/{name}.json)"
+            schema, link = _schemas()[name], f"[{name}.json](../schemas/{name}.json)"
             yield f"### {schema['title']}\n\n{schema['description']}"
-            yield from [link] if name == "common" else _shape(schema | {"description": ""}, link)
+            if name in ("common", "rules"):  # the evals reference describes the rules
+                yield link
+            else:
+                yield from _shape(schema | {"description": ""}, link)
             for part, definition in schema.get("$defs", {}).items():
                 yield from _shape(definition, f"*{part}*")
 
@@ -185,6 +277,7 @@ def schemas() -> Iterator[str]:
 PAGES = {
     "references/commands.md": commands,
     "references/validation-rules.md": validation_rules,
+    "references/checks.md": check_rules,
     "docs/schemas.md": schemas,
 }
 
@@ -195,5 +288,7 @@ def render(page: str) -> str:
 
 
 if __name__ == "__main__":
+    for name, text in generated_schemas().items():
+        (ROOT / name).write_text(text, encoding="utf-8", newline="\n")
     for page in PAGES:
         (ROOT / page).write_text(render(page), encoding="utf-8", newline="\n")

@@ -21,7 +21,9 @@ LINK = re.compile(r"\]\(([^)\s#:]+)[)#]")
 
 def published() -> set[str]:
     """The pages, and the files that they link to. MkDocs reports a link to anything else."""
-    names = {path.relative_to(ROOT).as_posix() for pattern in PUBLISHED for path in ROOT.glob(pattern)}
+    names = {
+        path.relative_to(ROOT).as_posix() for pattern in PUBLISHED for path in ROOT.glob(pattern)
+    }
     for page in [name for name in names if name.endswith(".md")]:
         for link in LINK.findall((ROOT / page).read_text(encoding="utf-8")):
             target = posixpath.normpath(posixpath.join(posixpath.dirname(page), link))
@@ -33,7 +35,10 @@ def published() -> set[str]:
 @event_priority(100)
 def on_files(files: Files, config: MkDocsConfig) -> Files:
     theme = [file for file in files if file.src_dir != config.docs_dir]
-    own = [File(name, str(ROOT), config.site_dir, config.use_directory_urls) for name in sorted(published())]
+    own = [
+        File(name, str(ROOT), config.site_dir, config.use_directory_urls)
+        for name in sorted(published())
+    ]
     return Files([*theme, *own])
 
 

@@ -1,4 +1,4 @@
-"""Take the status-update example from validation to a package, with recorded, model-labelled answers."""
+"""Take an example from validation to a package, with recorded, model-labelled answers."""
 
 import shutil
 import subprocess
@@ -6,25 +6,33 @@ import sys
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
-STEPS = (
-    "validate status-update",
-    "improve status-update --label model-labelled --answers status-update/evals/improve-answers.json --apply",
-    "eval status-update --tasks --runs 2 --label model-labelled --answers status-update/evals/eval-answers.json",
-    "grade status-update-workspace/results.json --threshold 0.8",
-    "package status-update",
-)
+# Each command, and the recording that answers its worksheets.
+STEPS = {
+    "validate status-update": None,
+    "improve status-update --label model-labelled --apply": "improve-answers.json",
+    "eval status-update --tasks --runs 2 --label model-labelled": "eval-answers.json",
+    "grade status-update-workspace/results.json --threshold 0.8": None,
+    "package status-update": None,
+}
 
 
 def main(folder: Path) -> None:
-    skill = shutil.copytree(ROOT / "examples/status-update", folder / "status-update", dirs_exist_ok=True)
+    skill = shutil.copytree(
+        ROOT / "examples/status-update", folder / "status-update", dirs_exist_ok=True
+    )
     (skill / "SKILL.md.tmpl").replace(skill / "SKILL.md")
     try:
-        for step in STEPS:
+        for step, recording in STEPS.items():
             print(f"\n$ skill-creator {step}", flush=True)
-            subprocess.run([sys.executable, ROOT / "scripts/cli.py", *step.split()], cwd=folder, check=True)
+            program = [ROOT / "scripts/cli.py"]
+            if recording:
+                program = [ROOT / "examples/replay.py", skill.resolve() / "evals" / recording]
+            subprocess.run([sys.executable, *program, *step.split()], cwd=folder, check=True)
     finally:
-        shutil.rmtree(skill)  # a checkout may be mounted, and a second SKILL.md in it would load as a skill
-    print(f"\nReport:  {folder / 'status-update-workspace/report.html'}\nArchive: {folder / 'status-update.skill'}")
+        # A checkout may be mounted, and a second SKILL.md in it would load as a skill.
+        shutil.rmtree(skill)
+    print(f"\nReport:  {folder / 'status-update-workspace/report.html'}")
+    print(f"Archive: {folder / 'status-update.skill'}")
 
 
 if __name__ == "__main__":

@@ -10,6 +10,9 @@ import sys
 if __name__ == "__main__":
     if sys.version_info < (3, 10):  # noqa: UP036
         sys.exit("skill-creator needs Python 3.10 or later.")
-    from skill_creator.cli import main
-
+    try:
+        from skill_creator.__main__ import main
+    except KeyboardInterrupt:
+        print("error: interrupted.", file=sys.stderr)
+        sys.exit(130)
     sys.exit(main())

@@ -61,7 +61,7 @@ def write_adapter(cli):
 
 @pytest.fixture(scope="module")
 def browser():
-    """For one module at a time: while it is open, its event loop keeps adapters from running in this process."""
+    """For one module at a time, since it holds an event loop."""
     missing = pytest.fail if os.environ.get("CI") else pytest.skip
     program = os.environ.get("CHROMIUM") or shutil.which("chromium")
     if not program:

@@ -1,12 +1,18 @@
 """Small skills and data files for the tests."""
 
 import json
+import shlex
 import sys
 from pathlib import Path
+
+from skill_creator.cli import COMMANDS
 
 ROOT = Path(__file__).parents[1]
 LAUNCHER = [sys.executable, str(ROOT / "scripts" / "cli.py")]
 DESCRIPTION = "Reads invoices and totals them. Use when the user has an invoice."
+WEAK = "Helps with money. Use when asked."
+# Built from parts, so that this file holds nothing that looks like a secret.
+TOKEN = "ghp" + "_" + "aB3" * 12
 QUERIES = [{"query": f"total invoice number {n}", "should_trigger": True} for n in range(5)]
 QUERIES += [{"query": f"design a letterhead number {n}", "should_trigger": False} for n in range(5)]
 
@@ -14,8 +20,34 @@ QUERIES += [{"query": f"design a letterhead number {n}", "should_trigger": False
 BY_KEYWORD = """
     def run_query_with_skill(query, skill_name, skill_description, other_skills):
         seen({"query": query, "description": skill_description, "others": other_skills})
-        return {"triggered": query.split()[1] in skill_description.replace(".", " ").split(), "evidence": "keyword"}
+        words = skill_description.replace(".", " ").split()
+        return {"triggered": query.split()[1] in words, "evidence": "keyword"}
 """
+PROPOSER = """
+    def propose(request):
+        seen(request)
+        return {"text": %s, "note": "why"}
+"""
+# Echoes the skill's body, so that what the instructions say is what the output holds.
+ECHO = """
+    def run_task(request):
+        seen(request)
+        return {"output": request["task"] + (request["skill_text"] or "------").split("---")[2]}
+
+    def judge(request):
+        seen(request)
+        prompt = request["prompt"].split("</request>")[-1]
+        choices = request["questions"][0]["choices"]
+        if "tie" in choices:
+            return {"reply": "A" if "EUR" in prompt.split("<output-B>")[0] else "B"}
+        has = "EUR" in prompt.split("</output>")[0]
+        return {"verdicts": ["9" if "9" in choices else has for _ in request["questions"]]}
+"""
+ADD_EUR = "request['current'] + 'Say EUR.'"
+BILLS = [
+    {"prompt": f"add up bill {n}", "expectations": [{"rule": "contains", "value": "EUR"}]}
+    for n in range(6)
+]
 
 
 def write(path, content):
@@ -31,14 +63,20 @@ def read(path):
 
 
 def read_lines(path):
-    return [json.loads(line) for line in Path(path).read_bytes().splitlines()] if Path(path).exists() else []
+    return (
+        [json.loads(line) for line in Path(path).read_bytes().splitlines()]
+        if Path(path).exists()
+        else []
+    )
 
 
 def calls():
     return read_lines("calls.jsonl")
 
 
-def make_skill(path="invoices", description=DESCRIPTION, body="Add up the lines.\n", queries=None, tasks=None):
+def make_skill(
+    path="invoices", description=DESCRIPTION, body="Add up the lines.\n", queries=None, tasks=None
+):
     path = Path(path)
     write(path / "SKILL.md", f"---\nname: {path.name}\ndescription: {description}\n---\n\n{body}")
     if queries:
@@ -56,4 +94,30 @@ def fill_sheet(answer, workspace="invoices-workspace"):
 
 
 def results(rows):
-    return {"results": [{"query": q, "should_trigger": should, "triggered": did} for q, should, did in rows]}
+    return {
+        "results": [
+            {"query": q, "should_trigger": should, "triggered": did} for q, should, did in rows
+        ]
+    }
+
+
+def contains(value, **more):
+    return {"rule": "contains", "values": [value], **more}
+
+
+def marked(text):
+    return f"<new-text>\n{text}\n</new-text>"
+
+
+def sheet(workspace="invoices-workspace"):
+    return read(f"{workspace}/worksheet.json")
+
+
+def rightly(row):
+    return {"triggered": "invoice" in row["query"] and "invoice" in row["skill_description"]}
+
+
+def printed_command(ran, after):
+    """The arguments of the command that a run printed after these words."""
+    words = shlex.split(ran.out.partition(after)[2].splitlines()[0])
+    return words[next(n for n, word in enumerate(words) if word in COMMANDS) :]

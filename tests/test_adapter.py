@@ -31,7 +31,9 @@ def wait_until(condition):
 
 
 def is_running(pid):
-    state = subprocess.run(["ps", "-o", "stat=", "-p", str(pid)], capture_output=True, text=True).stdout.strip()
+    state = subprocess.run(
+        ["ps", "-o", "stat=", "-p", str(pid)], capture_output=True, text=True
+    ).stdout.strip()
     return bool(state) and not state.startswith("Z")
 
 
@@ -40,10 +42,11 @@ def is_running(pid):
 )
 def test_both_forms_answer_and_a_repeat_is_free(cli, write_adapter, source, is_filter, method):
     words = ("eval", "invoices", "--adapter", write_adapter(source, is_filter=is_filter), "--json")
+    words += ("--label", "m")
     ran = cli(*words)
     assert (ran.data["summary"]["accuracy"], ran.data["answered_by"][0]["method"]) == (1, method)
     assert "At most 30 calls" in ran.err
-    assert cli(*words).out == ran.out
+    assert cli(*words).data["results"] == ran.data["results"]
     assert len(calls()) == 20
     cli(*words, "--fresh")
     assert len(calls()) == 40
@@ -54,15 +57,24 @@ def test_neighbours_go_along_and_change_the_question(cli, write_adapter):
     make_skill("letters", "Designs letters.")
     cli("eval", "invoices", "--adapter", adapter)
     cli("eval", "invoices", "--adapter", adapter, "--library", ".")
-    assert [call["others"] for call in calls()[19:21]] == [[], [{"name": "letters", "description": "Designs letters."}]]
+    assert [call["others"] for call in calls()[19:21]] == [
+        [],
+        [{"name": "letters", "description": "Designs letters."}],
+    ]
 
 
 @pytest.mark.parametrize(
     ("body", "said"),
-    [("raise ValueError('no key')", "no key"), ("os._exit(7)", "status 7"), ("return {'triggered': 'maybe'}", "maybe")],
+    [
+        ("raise ValueError('no key')", "no key"),
+        ("os._exit(7)", "status 7"),
+        ("return {'triggered': 'maybe'}", "maybe"),
+    ],
 )
 def test_a_dead_adapter_stops_within_a_few_calls(cli, write_adapter, body, said):
-    adapter = write_adapter(f"def run_query_with_skill(query, name, description):\n    seen(query)\n    {body}")
+    adapter = write_adapter(
+        f"def run_query_with_skill(query, name, description):\n    seen(query)\n    {body}"
+    )
     ran = cli("eval", "invoices", "--adapter", adapter, "--jobs", 1)
     assert (ran.status, len(calls())) == (2, 6)
     assert "nothing measured" in ran.err
@@ -77,10 +89,11 @@ def test_errors_are_retried_reported_and_asked_again_next_time(cli, write_adapte
                 raise OSError("down")
             return {"triggered": "invoice" in query}
     """)
-    summary = cli("eval", "invoices", "--adapter", adapter, "--json").data["summary"]
+    words = ("eval", "invoices", "--adapter", adapter, "--label", "m", "--json")
+    summary = cli(*words).data["summary"]
     assert (summary["unmeasured"], summary["accuracy"], len(calls())) == (1, 1, 18 + 2 * 3)
     write("mended", "")
-    assert cli("eval", "invoices", "--adapter", adapter, "--json").data["summary"]["unmeasured"] == 0
+    assert cli(*words).data["summary"]["unmeasured"] == 0
     assert len(calls()) == 26
 
 
@@ -107,7 +120,8 @@ def test_a_time_out_ends_the_children_too(cli, write_adapter):
 def test_a_stopped_run_loses_nothing_and_resumes(cli, write_adapter, stop):
     adapter = write_adapter("""
         def run_query_with_skill(query, name, description):
-            if Path("hold").exists() and Path("calls.jsonl").exists() and len(open("calls.jsonl").readlines()) == 8:
+            made = len(open("calls.jsonl").readlines()) if Path("calls.jsonl").exists() else 0
+            if Path("hold").exists() and made == 8:
                 Path("held").write_text(str(os.getpid()))
                 time.sleep(60)
             seen(query)
@@ -117,7 +131,13 @@ def test_a_stopped_run_loses_nothing_and_resumes(cli, write_adapter, stop):
     words = ["eval", "invoices", "--adapter", adapter, "--jobs", "1"]
     with subprocess.Popen([*LAUNCHER, *words], stderr=subprocess.PIPE, text=True) as process:
         log = Path("invoices-workspace/answers.jsonl")
-        wait_until(lambda: Path("held").exists() and Path("held").read_text() and log.read_bytes().count(b"\n") == 8)
+        wait_until(
+            lambda: (
+                Path("held").exists()
+                and Path("held").read_text()
+                and log.read_bytes().count(b"\n") == 8
+            )
+        )
         process.send_signal(stop)
         assert "Traceback" not in process.communicate()[1]
     adapter_pid = int(Path("held").read_text())
@@ -129,15 +149,26 @@ def test_a_stopped_run_loses_nothing_and_resumes(cli, write_adapter, stop):
 
 
 def test_an_unsupported_kind_goes_to_the_worksheet(cli, write_adapter):
-    assert cli("eval", "invoices", "--prompt", "hi", "--adapter", write_adapter(BY_KEYWORD)).status == 3
+    assert (
+        cli("eval", "invoices", "--prompt", "hi", "--adapter", write_adapter(BY_KEYWORD)).status
+        == 3
+    )
     assert [row["kind"] for row in read("invoices-workspace/worksheet.json")] == ["task", "task"]
 
 
 def test_check_adapter_wants_a_hit_told_from_a_miss(cli, write_adapter):
     source = "def run_query_with_skill(query, name, description):\n    return {'triggered': %s}"
     assert cli("check-adapter", write_adapter(source % "'tide' in query", "good.py")).status == 0
-    checks = cli("check-adapter", write_adapter(source % "True", "eager.py"), "--json").data["checks"]
-    assert [check["result"] for check in checks] == ["ok", "failed", "unsupported", "unsupported", "unsupported"]
+    checks = cli("check-adapter", write_adapter(source % "True", "eager.py"), "--json").data[
+        "checks"
+    ]
+    assert [check["result"] for check in checks] == [
+        "ok",
+        "failed",
+        "unsupported",
+        "unsupported",
+        "unsupported",
+    ]
 
 
 @pytest.mark.parametrize("adapter", ["missing.py", "no-such-program --flag", "'unclosed"])
@@ -154,13 +185,20 @@ def test_old_errors_neither_kill_a_sound_adapter_nor_stall_a_small_limit(cli, wr
             return {"triggered": "invoice" in query}
     """)
     words = ("eval", "invoices", "--adapter", adapter, "--json")
-    statuses = [cli(*words, "--max-calls", 4).status for _ in range(5)]
-    assert statuses == [3, 3, 3, 3, 0]
+    statuses = [cli(*words, "--max-calls", 4).status for _ in range(7)]
+    assert statuses == [3] * 6 + [0]
     assert cli(*words, "--runs", 4).status == cli(*words, "--runs", 4).status == 0
 
 
 def test_a_key_in_the_adapters_command_is_never_repeated(cli, write_adapter):
     key = "sk-" + "ant-" + "aB3" * 9
-    ran = cli("eval", "invoices", "--adapter", f"{write_adapter(FILTER, is_filter=True)} {key}", "--max-calls", 2)
+    ran = cli(
+        "eval",
+        "invoices",
+        "--adapter",
+        f"{write_adapter(FILTER, is_filter=True)} {key}",
+        "--max-calls",
+        2,
+    )
     assert ran.status == 3
     assert key not in ran.out + ran.err + Path("invoices-workspace/answers.jsonl").read_text()

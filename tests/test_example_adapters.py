@@ -1,4 +1,4 @@
-"""The chat examples against loopback servers, the home-made runtime, and the harness's own guards."""
+"""The chat examples against loopback servers, the home-made runtime, and the harness's guards."""
 
 import importlib
 import json
@@ -28,7 +28,11 @@ def anthropic_reply(text, cut=False):
     content = [{"type": "thinking", "thinking": "Let me think.", "signature": ""}]
     content += [{"type": "text", "text": text}] if text else []
     usage = {"input_tokens": 20, "cache_read_input_tokens": 10, "output_tokens": 12}
-    return 200, {"content": content, "stop_reason": "max_tokens" if cut else "end_turn", "usage": usage}
+    return 200, {
+        "content": content,
+        "stop_reason": "max_tokens" if cut else "end_turn",
+        "usage": usage,
+    }
 
 
 REPLIES = {"openai": openai_reply, "anthropic": anthropic_reply}
@@ -61,7 +65,9 @@ def chat(request, monkeypatch):
         for name in ("ANTHROPIC_AUTH_TOKEN", "CHAT_MAX_TOKENS"):
             monkeypatch.delenv(name, raising=False)
         path = str(EXAMPLES / f"{vendor}_chat.py")
-        server.chat = SimpleNamespace(**runpy.run_path(path), path=path, reply=REPLIES[vendor], seen=[])
+        server.chat = SimpleNamespace(
+            **runpy.run_path(path), path=path, reply=REPLIES[vendor], seen=[]
+        )
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         yield server.chat
         server.shutdown()
@@ -77,7 +83,12 @@ def test_chat_answers_all_four_kinds_with_the_prompt_alone(chat):
         chat.propose({"prompt": "propose"}),
     ]
 
-    assert [answer["reply"] for answer in answers] == ["Re: 触发", "Re: task", "Re: judge", "Re: propose"]
+    assert [answer["reply"] for answer in answers] == [
+        "Re: 触发",
+        "Re: task",
+        "Re: judge",
+        "Re: propose",
+    ]
     assert {(answer["method"], answer["tokens"]) for answer in answers} == {("opinion", 42)}
     assert {(body["model"], len(body["messages"])) for body in chat.seen} == {("scripted", 1)}
 
@@ -98,7 +109,11 @@ def test_chat_raises_on_a_lasting_rate_limit(chat):
 
 @pytest.mark.parametrize(
     ("text", "cut", "cause"),
-    [(None, False, "only reasoning"), (None, True, "cut short"), ('{"triggered": false}', True, "cut short")],
+    [
+        (None, False, "only reasoning"),
+        (None, True, "cut short"),
+        ('{"triggered": false}', True, "cut short"),
+    ],
 )
 def test_chat_reports_a_reasoning_only_or_truncated_reply(chat, text, cut, cause):
     chat.respond = lambda prompt: chat.reply(text, cut)
@@ -111,7 +126,8 @@ def test_chat_reports_a_reasoning_only_or_truncated_reply(chat, text, cut, cause
 
 @pytest.mark.parametrize("chat", ["openai"], indirect=True)
 @pytest.mark.parametrize(
-    ("text", "reply"), [("<think>No?\nNo.</think>\nyes", "yes"), ("<think>yes</think>", None), ("<think>yes", None)]
+    ("text", "reply"),
+    [("<think>No?\nNo.</think>\nyes", "yes"), ("<think>yes</think>", None), ("<think>yes", None)],
 )
 def test_chat_drops_inline_reasoning(chat, text, reply):
     chat.respond = lambda prompt: chat.reply(text)
@@ -126,7 +142,9 @@ def test_chat_leaves_unreported_tokens_null(chat):
 
 
 def test_chat_spends_nothing_on_a_task_that_needs_tools(chat):
-    assert chat.run_task({"prompt": "Run the tests", "needs_tools": True}) == {"error": "needs tools"}
+    assert chat.run_task({"prompt": "Run the tests", "needs_tools": True}) == {
+        "error": "needs tools"
+    }
     assert chat.seen == []
 
 
@@ -146,11 +164,18 @@ def test_the_homemade_runtime_answers_triggers_and_declines_the_rest():
     ]
     lines = "".join(json.dumps(request, ensure_ascii=False) + "\n" for request in requests)
 
-    output = subprocess.check_output([sys.executable, EXAMPLES / "homemade.py"], input=lines.encode())
+    output = subprocess.check_output(
+        [sys.executable, EXAMPLES / "homemade.py"], input=lines.encode()
+    )
 
     observed = {"method": "observed"}
     assert [json.loads(line) for line in output.splitlines()] == [
-        {"id": "hit", "triggered": True, "evidence": "shared words: ['invoices', 'totals']", **observed},
+        {
+            "id": "hit",
+            "triggered": True,
+            "evidence": "shared words: ['invoices', 'totals']",
+            **observed,
+        },
         {"id": "miss", "triggered": False, "evidence": "shared words: ['invoices']", **observed},
         {"id": "other", "error": "unsupported"},
     ]
@@ -173,7 +198,9 @@ def toy_runtime(example):
     def watch(events, run):
         return (harness.Finished(event["text"], None) for event in events)
 
-    return lambda code: harness.Runtime(".toy/skills", lambda run: ([sys.executable, "-c", code], {}), watch)
+    return lambda code: harness.Runtime(
+        ".toy/skills", lambda run: ([sys.executable, "-c", code], {}), watch
+    )
 
 
 def test_a_crash_is_an_error_that_quotes_the_program(toy_runtime):
@@ -199,7 +226,9 @@ def test_a_silent_task_that_leaves_a_file_is_an_answer(toy_runtime, tmp_path):
 
 @pytest.mark.parametrize("query", ["/pdf now", "/skill:pdf now", "use $pdf here"])
 def test_a_query_that_calls_the_skill_as_a_command_is_not_measured(example, query):
-    assert "as a command" in example("codex").run_query_with_skill(query, "pdf", "Reads PDFs")["error"]
+    assert (
+        "as a command" in example("codex").run_query_with_skill(query, "pdf", "Reads PDFs")["error"]
+    )
 
 
 def test_a_name_cannot_leave_the_run_folder(example):
@@ -236,11 +265,27 @@ def test_the_homemade_runtime_passes_check_adapter():
 
 def test_eval_measures_triggers_through_a_chat_example(chat, tmp_path):
     (tmp_path / "pdf").mkdir()
-    (tmp_path / "pdf/SKILL.md").write_text("---\nname: pdf\ndescription: Use when reading PDFs\n---\nRead.\n")
-    queries = [{"query": "walrus.pdf", "should_trigger": True}, {"query": "a poem", "should_trigger": False}]
+    (tmp_path / "pdf/SKILL.md").write_text(
+        "---\nname: pdf\ndescription: Use when reading PDFs\n---\nRead.\n"
+    )
+    queries = [
+        {"query": "walrus.pdf", "should_trigger": True},
+        {"query": "a poem", "should_trigger": False},
+    ]
     (tmp_path / "queries.json").write_text(json.dumps({"queries": queries}))
-    chat.respond = lambda prompt: chat.reply(json.dumps({"triggered": "walrus" in prompt, "evidence": "-"}))
-    options = ["--triggers", tmp_path / "queries.json", "--adapter", chat.path, "--runs", "1", "--jobs", "1"]
+    chat.respond = lambda prompt: chat.reply(
+        json.dumps({"triggered": "walrus" in prompt, "evidence": "-"})
+    )
+    options = [
+        "--triggers",
+        tmp_path / "queries.json",
+        "--adapter",
+        chat.path,
+        "--runs",
+        "1",
+        "--jobs",
+        "1",
+    ]
 
     summary = cli("eval", tmp_path / "pdf", *options)["summary"]
 

@@ -6,34 +6,27 @@ from pathlib import Path
 
 import pytest
 
-from making import BY_KEYWORD, DESCRIPTION, QUERIES, calls, fill_sheet, make_skill, read, write
+from making import (
+    ADD_EUR,
+    BILLS,
+    BY_KEYWORD,
+    DESCRIPTION,
+    ECHO,
+    PROPOSER,
+    QUERIES,
+    WEAK,
+    calls,
+    fill_sheet,
+    make_skill,
+    marked,
+    read,
+    write,
+)
 from simulated import answer, loop_for, play
-from skill_creator.logic.search import IMPROVE, IMPROVE_BY_HAND, TUNE, TUNE_BY_HAND
+from skill_creator.loops.search import IMPROVE, IMPROVE_BY_HAND, TUNE, TUNE_BY_HAND
 from worlds import TaskWorld, TriggerWorld
 
 SKILL = Path("invoices/SKILL.md")
-WEAK = "Helps with money. Use when asked."
-TASKS = [{"prompt": f"add up bill {n}", "expectations": [{"rule": "contains", "value": "EUR"}]} for n in range(6)]
-PROPOSER = """
-    def propose(request):
-        seen(request)
-        return {"text": %s, "note": "why"}
-"""
-# Echoes the skill's body, so that what the instructions say is what the output holds.
-ECHO = """
-    def run_task(request):
-        seen(request)
-        return {"output": request["skill_text"].split("---")[2]}
-
-    def judge(request):
-        seen(request)
-        prompt, choices = request["prompt"].split("</request>")[-1], request["questions"][0]["choices"]
-        if "tie" in choices:
-            return {"reply": "A" if "EUR" in prompt.split("<output-B>")[0] else "B"}
-        has = "EUR" in prompt.split("</output>")[0]
-        return {"verdicts": [{"choice": "9" if "9" in choices else has} for _ in request["questions"]]}
-"""
-ADD_EUR = "request['current'] + 'Say EUR.'"
 
 
 def proposals():
@@ -43,7 +36,14 @@ def proposals():
 @pytest.fixture
 def tuner(write_adapter):
     make_skill(description=WEAK, queries=QUERIES)
-    return ("tune", "invoices", "--adapter", write_adapter(BY_KEYWORD + PROPOSER % repr(DESCRIPTION)))
+    return (
+        "tune",
+        "invoices",
+        "--adapter",
+        write_adapter(BY_KEYWORD + PROPOSER % repr(DESCRIPTION)),
+        "--label",
+        "m",
+    )
 
 
 @pytest.mark.parametrize("budget", [TUNE, TUNE_BY_HAND, IMPROVE, IMPROVE_BY_HAND])
@@ -63,8 +63,13 @@ def test_the_proposer_never_sees_a_held_out_case_and_the_ceiling_holds(world, bu
     with pytest.raises(StopIteration):
         while True:
             batch = plan.send(answers)
-            answers = [asked.setdefault(request.id, (request, answer(world, request)))[1] for request in batch]
-    seen = " ".join(r.prompt + json.dumps(r.fields) for r, _ in asked.values() if r.kind == "propose")
+            answers = [
+                asked.setdefault(request.id, (request, answer(world, request)))[1]
+                for request in batch
+            ]
+    seen = " ".join(
+        r.prompt + json.dumps(r.fields) for r, _ in asked.values() if r.kind == "propose"
+    )
     words = seen.replace('"', " ").replace("\n", " ")
     assert any(f"{loop.prompts[case]} " in words for case in loop.train)
     assert loop.held_out
@@ -75,14 +80,19 @@ def test_the_proposer_never_sees_a_held_out_case_and_the_ceiling_holds(world, bu
 def test_tune_waits_at_a_checkpoint_then_applies_and_undoes(cli, tuner):
     original = write(SKILL, SKILL.read_bytes().replace(b"\n", b"\r\n")).read_bytes()
     data = cli(*tuner, "--json").data
-    assert (data["adopted"], data["before"], data["after"], data["held_out_cases"]) == (True, 0.5, 1, 4)
+    assert (data["adopted"], data["before"], data["after"], data["held_out_cases"]) == (
+        True,
+        0.5,
+        1,
+        4,
+    )
     assert (sum(data["calls"].values()), SKILL.read_bytes()) == (len(calls()), original)
     assert read("invoices-workspace/history.json")["current_best"] == "v1"
     for _ in range(2):
         assert cli("tune", "invoices", "--apply").status == 0
         assert SKILL.read_bytes() == original.replace(WEAK.encode(), DESCRIPTION.encode())
     assert (cli("tune", "invoices", "--undo").status, SKILL.read_bytes()) == (0, original)
-    assert cli(*tuner, "--json").data == data
+    assert cli(*tuner, "--json").data | {"answered_by": None} == data | {"answered_by": None}
     assert sum(data["calls"].values()) == len(calls())
 
 
@@ -126,15 +136,25 @@ def test_tune_stops_early_when_nothing_fails(cli, tuner):
 def test_tune_refuses_long_and_quoting_rewrites_without_a_run(cli, write_adapter, text, said):
     make_skill(description=WEAK, queries=QUERIES)
     source = BY_KEYWORD + PROPOSER % (repr(text) + " + request['failures'][0]['query']")
-    steps = cli("tune", "invoices", "--adapter", write_adapter(source), "--rounds", 1, "--json").data["iterations"]
+    steps = cli(
+        "tune", "invoices", "--adapter", write_adapter(source), "--rounds", 1, "--json"
+    ).data["iterations"]
     assert all(step["outcome"] == "refused" and said in step["reason"] for step in steps[1:])
     assert {call["description"] for call in calls() if "description" in call} == {WEAK}
 
 
 def test_a_rewrite_that_takes_a_neighbours_queries_is_not_a_gain(cli, tuner):
-    make_skill("billing", "Sends bills.", queries=[{"query": "send invoice to Acme", "should_trigger": True}])
+    make_skill(
+        "billing",
+        "Sends bills.",
+        queries=[{"query": "send invoice to Acme", "should_trigger": True}],
+    )
     data = cli(*tuner, "--library", ".", "--json").data
-    assert (data["adopted"], data["verdict"], data["stolen"]) == (False, "steals", ["send invoice to Acme"])
+    assert (data["adopted"], data["verdict"], data["stolen"]) == (
+        False,
+        "steals",
+        ["send invoice to Acme"],
+    )
 
 
 @pytest.mark.parametrize("queries", [QUERIES[:5], QUERIES[4:7]])
@@ -147,7 +167,15 @@ def test_tune_refuses_a_set_that_it_cannot_split(cli, queries):
 
 def test_a_failing_proposer_is_not_reported_as_no_gain(cli, write_adapter):
     make_skill(description=WEAK, queries=QUERIES)
-    ran = cli("tune", "invoices", "--adapter", write_adapter(BY_KEYWORD + PROPOSER % "1 / 0"), "--rounds", 1, "--json")
+    ran = cli(
+        "tune",
+        "invoices",
+        "--adapter",
+        write_adapter(BY_KEYWORD + PROPOSER % "1 / 0"),
+        "--rounds",
+        1,
+        "--json",
+    )
     assert (ran.status, ran.data["verdict"]) == (2, "unmeasured")
 
 
@@ -157,7 +185,8 @@ def test_tune_by_worksheet_drafts_queries_and_pauses_for_review(cli, method, bou
 
     def reply(row):
         if row["kind"] == "propose":
-            return {"reply": json.dumps(QUERIES) if row["target"] == "queries" else DESCRIPTION}
+            is_draft = row["target"] == "queries"
+            return {"reply": json.dumps(QUERIES) if is_draft else marked(DESCRIPTION)}
         return {"triggered": "invoice" in row["query"] and "invoice" in row["skill_description"]}
 
     pauses = []
@@ -170,15 +199,21 @@ def test_tune_by_worksheet_drafts_queries_and_pauses_for_review(cli, method, bou
     assert not Path("invoices/evals").exists()
 
 
-@pytest.mark.parametrize("tasks", [TASKS, TASKS[:2], [{"prompt": task["prompt"]} for task in TASKS]])
+@pytest.mark.parametrize(
+    "tasks", [BILLS, BILLS[:2], [{"prompt": task["prompt"]} for task in BILLS]]
+)
 def test_improve_adopts_a_plain_gain_and_writes_it_as_a_patch(cli, write_adapter, tasks):
     make_skill(tasks=tasks)
     shutil.copytree("invoices", "copy")
-    ran = cli("improve", "invoices", "--adapter", write_adapter(ECHO + PROPOSER % ADD_EUR), "--apply")
+    ran = cli(
+        "improve", "invoices", "--adapter", write_adapter(ECHO + PROPOSER % ADD_EUR), "--apply"
+    )
     assert SKILL.read_text().endswith("Add up the lines.\nSay EUR.\n")
     assert ("nothing was held out" in ran.out) == (len(tasks) == 2)
     assert "Add up the lines" in proposals()[0]["failures"][0]["output"]
-    subprocess.run(["git", "apply", "../invoices-workspace/patches/improve-01.patch"], cwd="copy", check=True)
+    subprocess.run(
+        ["git", "apply", "../invoices-workspace/patches/improve-01.patch"], cwd="copy", check=True
+    )
     assert Path("copy/SKILL.md").read_text() == SKILL.read_text()
 
 
@@ -194,7 +229,7 @@ def test_improve_adopts_a_plain_gain_and_writes_it_as_a_patch(cli, write_adapter
     ],
 )
 def test_improve_refuses_before_spending_a_run(cli, write_adapter, change, said):
-    original = (make_skill(tasks=TASKS) / "SKILL.md").read_text()
+    original = (make_skill(tasks=BILLS) / "SKILL.md").read_text()
     adapter = write_adapter(ECHO + PROPOSER % f"request['current']{change}")
     data = cli("improve", "invoices", "--adapter", adapter, "--rounds", 1, "--json").data
     assert said in data["iterations"][1]["reason"]
@@ -202,9 +237,12 @@ def test_improve_refuses_before_spending_a_run(cli, write_adapter, change, said)
 
 
 def test_improve_can_rewrite_another_file(cli, write_adapter):
-    make_skill(tasks=TASKS)
+    make_skill(tasks=BILLS)
     guide = write("invoices/references/guide.md", "Guess.\n")
-    source = "\n    def run_task(r): return {'output': Path(r['skill_dir'], 'references/guide.md').read_text()}\n"
+    source = """
+    def run_task(request):
+        return {"output": Path(request["skill_dir"], "references/guide.md").read_text()}
+    """
     cli(
         "improve",
         "invoices",
@@ -217,9 +255,11 @@ def test_improve_can_rewrite_another_file(cli, write_adapter):
     assert guide.read_text() == "Guess.\nSay EUR.\n"
 
 
-@pytest.mark.parametrize("place", [{"case": "3"}, {"prompt": "add up bill 2"}, {"run_id": "eval-3-with_skill"}])
+@pytest.mark.parametrize("place", [{"case": "3"}, {"prompt": "add up bill 2"}])
 def test_feedback_is_aimed_at_and_measured(cli, write_adapter, place):
-    make_skill(tasks=[{**task, "expectations": [{"rule": "word_count", "min": 1}]} for task in TASKS])
+    make_skill(
+        tasks=[{**task, "expectations": [{"rule": "word_count", "min": 1}]} for task in BILLS]
+    )
     words = ("improve", "invoices", "--adapter", write_adapter(ECHO + PROPOSER % ADD_EUR), "--json")
     assert cli(*words).data["verdict"] == "nothing-fails"
     write("feedback.json", {"reviews": [{**place, "feedback": "Name the currency"}]})
@@ -228,9 +268,9 @@ def test_feedback_is_aimed_at_and_measured(cli, write_adapter, place):
 
 
 def test_a_library_is_improved_weakest_first_past_a_broken_skill(cli, write_adapter):
-    make_skill("lib/sound", tasks=TASKS)
-    make_skill("lib/terse", "Adds.", tasks=TASKS)
-    make_skill("lib/broken", "a: b", tasks=TASKS)
+    make_skill("lib/sound", tasks=BILLS)
+    make_skill("lib/terse", "Adds.", tasks=BILLS)
+    make_skill("lib/broken", "a: b", tasks=BILLS)
     words = ("improve", "lib", "--adapter", write_adapter(ECHO + PROPOSER % ADD_EUR), "--json")
     data = cli(*words).data
     assert [(row["skill_name"], row["adopted"]) for row in data] == [
@@ -242,7 +282,10 @@ def test_a_library_is_improved_weakest_first_past_a_broken_skill(cli, write_adap
     assert "weakest here. Workflow" in proposals()[0]["prompt"]
     spent = len(calls())
     assert cli("improve", "lib/terse", "--apply").status == 0
-    assert ["EUR" in Path(f"lib/{name}/SKILL.md").read_text() for name in ("terse", "sound")] == [True, False]
+    assert ["EUR" in Path(f"lib/{name}/SKILL.md").read_text() for name in ("terse", "sound")] == [
+        True,
+        False,
+    ]
     assert [row.get("applied") for row in cli(*words, "--apply").data] == [True, True, None]
     assert len(calls()) == spent
 
@@ -254,8 +297,12 @@ def test_a_second_candidate_meets_fresh_runs_of_the_original(cli, tuner):
 
 
 def test_cases_that_share_a_prompt_do_not_share_a_run(cli, write_adapter):
-    candidate = write("mine.md", (make_skill(tasks=[TASKS[0]] * 8) / "SKILL.md").read_text() + "Say nothing.\n")
-    data = cli("improve", "invoices", "--adapter", write_adapter(ECHO), "--candidate", candidate, "--json").data
+    candidate = write(
+        "mine.md", (make_skill(tasks=[BILLS[0]] * 8) / "SKILL.md").read_text() + "Say nothing.\n"
+    )
+    data = cli(
+        "improve", "invoices", "--adapter", write_adapter(ECHO), "--candidate", candidate, "--json"
+    ).data
     assert data["calls"]["task"] == 16
 
 
@@ -263,7 +310,15 @@ def test_a_finalist_that_often_crashes_is_not_adopted(cli, write_adapter):
     make_skill(description=WEAK, queries=QUERIES)
     crash = "        assert 'money' in skill_description or query[-1] != '0'\n        seen("
     adapter = write_adapter(BY_KEYWORD.replace("        seen(", crash))
-    ran = cli("tune", "invoices", "--adapter", adapter, "--candidate", write("mine.txt", DESCRIPTION), "--json")
+    ran = cli(
+        "tune",
+        "invoices",
+        "--adapter",
+        adapter,
+        "--candidate",
+        write("mine.txt", DESCRIPTION),
+        "--json",
+    )
     assert (ran.data["verdict"], ran.data["errors"]["finalist"]) == ("unmeasured", 2)
 
 
@@ -273,7 +328,10 @@ def test_a_checkpoint_belongs_to_one_folder_and_outlives_a_change_to_the_cases(c
     assert cli("tune", copy, "--apply").status == 3
     write("invoices/evals/triggers.json", QUERIES[1:])
     assert cli("tune", "invoices", "--apply").status == 0
-    assert [WEAK in Path(folder, "SKILL.md").read_text() for folder in ("invoices", copy)] == [False, True]
+    assert [WEAK in Path(folder, "SKILL.md").read_text() for folder in ("invoices", copy)] == [
+        False,
+        True,
+    ]
     assert cli("tune", copy, "--undo").status == 2
 
 
@@ -281,7 +339,11 @@ def test_apply_does_not_write_what_a_correction_overturns(cli):
     make_skill(description=WEAK, queries=QUERIES)
     words, rows = ("tune", "invoices", "--candidate", write("mine.txt", DESCRIPTION), "--json"), []
     while (ran := cli(*words)).status == 3:
-        rows += fill_sheet(lambda row: {"triggered": "invoice" in row["query"] and row["skill_description"] != WEAK})
+        rows += fill_sheet(
+            lambda row: {
+                "triggered": "invoice" in row["query"] and row["skill_description"] != WEAK
+            }
+        )
     assert ran.data["adopted"]
     write("fix.json", [{"id": row["id"], "triggered": False} for row in rows])
     assert not cli(*words, "--answers", "fix.json", "--apply").data["adopted"]
@@ -289,7 +351,7 @@ def test_apply_does_not_write_what_a_correction_overturns(cli):
 
 
 def test_a_finished_batch_is_applied_without_its_adapter(cli, write_adapter):
-    skills = [make_skill(f"lib/{name}", tasks=TASKS[:2]) for name in "ab"]
+    skills = [make_skill(f"lib/{name}", tasks=BILLS[:2]) for name in "ab"]
     cli("improve", "lib", "--adapter", write_adapter(ECHO + PROPOSER % ADD_EUR))
     assert cli("improve", "lib", "--apply").status == 0
     assert all("EUR" in (skill / "SKILL.md").read_text() for skill in skills)

@@ -5,7 +5,14 @@ import yaml
 
 from making import write
 
-STARTERS = ["skill-skeleton", "basic", "multi-action", "api-integration", "file-processor", "code-analyzer"]
+STARTERS = [
+    "skill-skeleton",
+    "basic",
+    "multi-action",
+    "api-integration",
+    "file-processor",
+    "code-analyzer",
+]
 
 
 def frontmatter(name):
@@ -16,11 +23,15 @@ def frontmatter(name):
 def test_every_template_makes_a_clean_skill_that_can_be_packaged(cli, template):
     description = "Totals things for the accounts. Use when a total is wanted."
     assert cli("new", "my-skill", "--template", template, "--description", description).status == 0
-    assert (
-        cli("validate", "my-skill", "my-skill/evals/evals.json", "my-skill/evals/triggers.json", "--strict").status == 0
-    )
+    findings = cli("validate", "my-skill", "--json").data["findings"]
+    placeholders = ["eval-file"] * 2 if template == "skill-skeleton" else []
+    assert [finding["rule"] for finding in findings] == placeholders
     assert cli("package", "my-skill").status == 0
-    assert not [path for path in Path("my-skill").rglob("*.*") if "{{name}}" in path.read_text(encoding="utf-8")]
+    assert not [
+        path
+        for path in Path("my-skill").rglob("*.*")
+        if "{{name}}" in path.read_text(encoding="utf-8")
+    ]
     assert template in cli("templates").out
 
 

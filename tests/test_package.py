@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from making import make_skill, write
-from skill_creator.edges import archives
+from skill_creator.skills import archive as archives
 
 # Built from parts, so that this file holds nothing that looks like a secret.
 TOKEN = "ghp" + "_" + "aB3" * 12
@@ -20,18 +20,29 @@ def names(path="invoices.skill"):
 
 def test_what_should_not_ship_is_left_out_and_listed(cli):
     make_skill()
-    unwanted = [".git/config", ".env", ".env.local", "env2/pyvenv.cfg", "a/__pycache__/x.pyc", "evals/evals.json"]
+    unwanted = [
+        ".git/config",
+        ".env",
+        ".env.local",
+        "env2/pyvenv.cfg",
+        "a/__pycache__/x.pyc",
+        "evals/evals.json",
+    ]
     unwanted += ["old.skill", "runs/skill-workspace.json", "notes/private.md", "x-workspace/a"]
     for name in [*unwanted, "references/evals/guide.md", "notes/public.md"]:
         write(f"invoices/{name}", TOKEN if name.startswith(".env") else "")
     write("invoices/.skillignore", "\ufeffnotes/*\r\n!notes/public.md\r\n*.MD\r\nSKILL.md\r\n")
     ran = cli("package", "invoices")
     assert names() == ["SKILL.md", "notes/public.md", "references/evals/guide.md"]
-    assert all(name in ran.out for name in (".git/", ".env.local", "env2/", "evals/", "old.skill", "runs/"))
+    assert all(
+        name in ran.out for name in (".git/", ".env.local", "env2/", "evals/", "old.skill", "runs/")
+    )
 
 
 @pytest.mark.parametrize(
-    "content", [TOKEN, KEY, KEY.replace("\n", "\\n"), "x" * (2**20 - 9) + " " + TOKEN, TOKEN.encode("utf-16")], ids=len
+    "content",
+    [TOKEN, KEY, KEY.replace("\n", "\\n"), "x" * (2**20 - 9) + " " + TOKEN, TOKEN.encode("utf-16")],
+    ids=len,
 )
 def test_a_secret_is_refused_unnamed_and_an_earlier_archive_survives(cli, content):
     make_skill()
@@ -47,7 +58,15 @@ def test_a_secret_is_refused_unnamed_and_an_earlier_archive_survives(cli, conten
 
 
 def test_documentation_samples_are_not_secrets(cli):
-    make_skill(body="AKIAIOSFODNN7EXAMPLE ghp_" + "x" * 36 + " task-" + "a1" * 20 + "\n" + KEY[:32] + "...\n")
+    make_skill(
+        body="AKIAIOSFODNN7EXAMPLE ghp_"
+        + "x" * 36
+        + " task-"
+        + "a1" * 20
+        + "\n"
+        + KEY[:32]
+        + "...\n"
+    )
     assert cli("package", "invoices").status == 0
 
 
@@ -76,7 +95,10 @@ def test_a_file_that_is_named_but_ignored_is_reported(cli):
 
 def test_the_same_content_gives_the_same_bytes_and_unpacks_whole(cli):
     rng = random.Random(3)
-    files = {f"{rng.choice(['', 'a/', '读/b/'])}f{n}": rng.randbytes(rng.randint(0, 5000)) for n in range(30)}
+    files = {
+        f"{rng.choice(['', 'a/', '读/b/'])}f{n}": rng.randbytes(rng.randint(0, 5000))
+        for n in range(30)
+    }
     for copy, mode in (("one", 0o600), ("two", 0o664)):
         root = make_skill(f"{copy}/invoices")
         for name in rng.sample(sorted(files), len(files)):
@@ -88,11 +110,15 @@ def test_the_same_content_gives_the_same_bytes_and_unpacks_whole(cli):
     with zipfile.ZipFile("one/invoices.skill") as archive:
         for name, content in files.items():
             assert archive.read(f"invoices/{name}") == content
-            assert bool(archive.getinfo(f"invoices/{name}").external_attr >> 16 & 0o111) == name.endswith("f1")
+            assert bool(
+                archive.getinfo(f"invoices/{name}").external_attr >> 16 & 0o111
+            ) == name.endswith("f1")
     assert cli("validate", "one/invoices.skill", "--strict").status == 0
 
 
-@pytest.mark.parametrize("entry", ["invoices/../../x", "/etc/x", "C:/x", "invoices\\..\\x", "other/x", "invoices/big"])
+@pytest.mark.parametrize(
+    "entry", ["invoices/../../x", "/etc/x", "C:/x", "invoices\\..\\x", "other/x", "invoices/big"]
+)
 def test_an_unsafe_archive_is_refused_without_unpacking(cli, entry, monkeypatch):
     monkeypatch.setattr(archives, "MAX_UNPACKED_BYTES", 2**20)
     with zipfile.ZipFile("bad.skill", "w", zipfile.ZIP_DEFLATED) as archive:
@@ -113,3 +139,11 @@ def test_a_damaged_archive_never_crashes_the_check(cli):
         damaged[rng.randrange(len(whole))] ^= 1 << rng.randrange(8)
         refused += bool(archives.check_archive(str(write("damaged.skill", bytes(damaged)))))
     assert refused > 150  # the rest hit dates and other fields that do not matter
+
+
+def test_a_screenshots_name_is_packaged_and_a_control_character_is_not(cli):
+    write(make_skill() / "Screenshot 9.41.00\u202fAM.png", "")
+    assert cli("package", "invoices").status == 0
+    assert "Screenshot 9.41.00\u202fAM.png" in names()
+    write("invoices/a\nb", "")
+    assert cli("package", "invoices").status == 2

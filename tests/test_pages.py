@@ -10,18 +10,23 @@ from pathlib import Path
 
 import pytest
 
-from skill_creator.edges.pages import tag, worksheet_page
-from skill_creator.edges.reports import MAX_ROWS, audit_report, loop_report, task_report, trigger_report
-from skill_creator.formats.rules import finding
-from skill_creator.formats.task_results import CaseResult, Grade, Preference, TaskResults, TaskRun, stored_name
-from skill_creator.formats.triggers import TriggerRun
-from skill_creator.logic.audit import Audit, Collision, Ranked
-from skill_creator.logic.loop_results import CaseChange, LoopResult, Step
-from skill_creator.logic.rubric import WEIGHTS, Rubric
-from skill_creator.logic.task_grades import grade_tasks
-from skill_creator.logic.trigger_grades import compare_triggers, grade_triggers
-from skill_creator.logic.verdicts import about_loop
-from skill_creator.plan import AnsweredBy, File, text_file
+from skill_creator.asking.sheets import worksheet_page
+from skill_creator.common.provenance import AnsweredBy
+from skill_creator.common.snapshots import File, stored_name, text_file
+from skill_creator.library.audit import Audit, Collision, Ranked
+from skill_creator.library.report import audit_report
+from skill_creator.library.rubric import WEIGHTS, Rubric
+from skill_creator.loops.history import CaseChange, LoopResult, Step
+from skill_creator.loops.report import HEADLINES, loop_report
+from skill_creator.render.markup import tag
+from skill_creator.render.page import MAX_ROWS, as_page
+from skill_creator.skills.rules import Problem
+from skill_creator.tasks.grading import grade_tasks
+from skill_creator.tasks.report import task_report
+from skill_creator.tasks.runs import CaseResult, Grade, Preference, TaskResults, TaskRun
+from skill_creator.triggers.grading import compare_triggers, grade_triggers
+from skill_creator.triggers.report import trigger_report
+from skill_creator.triggers.sets import TriggerRun
 
 CLI = Path(__file__).parents[1] / "scripts" / "cli.py"
 HOSTILE = "</script></textarea></title>\"'><img src=x onerror=alert(1)><!-- &amp; 发票 " + "W" * 120
@@ -37,10 +42,14 @@ def visit(browser, tmp_path):
     def open_page(html, before="", **options):
         path = tmp_path / "page.html"
         path.write_text(html, encoding="utf-8")
-        contexts.append(browser.new_context(permissions=["clipboard-read", "clipboard-write"], **options))
+        contexts.append(
+            browser.new_context(permissions=["clipboard-read", "clipboard-write"], **options)
+        )
         page = contexts[-1].new_page()
         own = (path.as_uri(), "data:", "blob:")
-        page.on("request", lambda request: request.url.startswith(own) or faults.append(request.url))
+        page.on(
+            "request", lambda request: request.url.startswith(own) or faults.append(request.url)
+        )
         page.on("console", lambda message: faults.append(message.text))
         page.on("pageerror", lambda error: faults.append(error))
         page.add_init_script(before)
@@ -80,13 +89,21 @@ def answers(page):
     file = download(page)
     records = json.loads(file.path().read_text(encoding="utf-8"))
     assert file.suggested_filename == "answers.json"
-    assert {record.pop("format_version") for record in records} == {1}
+    assert {(one.pop("format_version"), one.pop("workspace")) for one in records} == {(1, "w1")}
     return {record.pop("id"): record for record in records}
 
 
 def row(name, kind="trigger", **fields):
-    subject = {"trigger": {"query": f"query {name}"}, "task": {"task": f"task {name}"}}.get(kind, {})
-    common = {"id": name, "kind": kind, "prompt": f"prompt {name}", "answerer": "me", "method": "opinion"}
+    subject = {"trigger": {"query": f"query {name}"}, "task": {"task": f"task {name}"}}.get(
+        kind, {}
+    )
+    common = {
+        "id": name,
+        "kind": kind,
+        "prompt": f"prompt {name}",
+        "workspace": "w1",
+        "method": "opinion",
+    }
     return common | subject | fields
 
 
@@ -105,9 +122,14 @@ def skill(tmp_path, monkeypatch):
     monkeypatch.setenv("TMPDIR", str(tmp_path))
     folder = tmp_path / "bills"
     (folder / "evals").mkdir(parents=True)
-    head = "name: bills\ndescription: Add up bills by supplier. Use when the user has bills to total."
+    head = (
+        "name: bills\ndescription: Add up bills by supplier. Use when the user has bills to total."
+    )
     (folder / "SKILL.md").write_text(f"---\n{head}\n---\nAdd them up.\n")
-    queries = [{"query": "total my bills", "should_trigger": True}, {"query": HOSTILE, "should_trigger": False}]
+    queries = [
+        {"query": "total my bills", "should_trigger": True},
+        {"query": HOSTILE, "should_trigger": False},
+    ]
     (folder / "evals/triggers.json").write_text(json.dumps(queries))
     tasks = [{"id": 1, "prompt": "Total these:\n3 and 4", "expectations": ["It says 7"]}]
     (folder / "evals/evals.json").write_text(json.dumps({"evals": tasks}))
@@ -121,33 +143,75 @@ def workspace_page(skill, name):
 # Sample results, with `text` wherever somebody else's words can stand.
 
 
-def trigger_grade(text, *runs):
-    return grade_triggers(
-        [TriggerRun(f"{text} {n}", *run, text, None if run[1] is not None else text) for n, run in enumerate(runs)]
-    )
+def trigger_grade(text, *outcomes):
+    runs = [
+        TriggerRun(
+            query=f"{text} {n}",
+            should_trigger=should,
+            triggered=did,
+            evidence=text,
+            error=text if did is None else None,
+        )
+        for n, (should, did) in enumerate(outcomes)
+    ]
+    return grade_triggers(runs, text, who(text))
 
 
 def task_run(text, passed=True, **fields):
-    return replace(TaskRun(text, [text_file(f"{text}.svg", f"<svg>{text}")], [Grade(text, passed, text)]), **fields)
+    files = [text_file(f"{text}.svg", f"<svg>{text}")]
+    return replace(TaskRun(output=text, files=files, grades=[Grade(text, passed, text)]), **fields)
 
 
 def task_grade(text, *cases):
-    runs = [task_run(text), task_run(text, error=text)]
-    cases = cases or [CaseResult(text, text, runs, [task_run(text, False)], [Preference("tie", text)])]
-    return grade_tasks(TaskResults(text, cases, skipped=[text]))
+    case = CaseResult(
+        id=text,
+        prompt=text,
+        candidate=[task_run(text), task_run(text, error=text)],
+        baseline=[task_run(text, False), task_run(text, None)],
+        preferences=[Preference("tie", text)],
+    )
+    results = TaskResults(skill_name=text, cases=cases or [case], skipped=[text])
+    return grade_tasks(results, who(text))
 
 
 def loop_result(text, **changes):
-    steps = [
-        Step("v0", None, 0.25, "baseline", False, "baseline", "", "", f"old {text}"),
-        Step("v1", "v0", None, "lost", False, "refused", f"too long {text}", text, text),
-        Step("v2", "v0", 0.75, "won", True, "kept", text, text, f"new {text}"),
-    ]
-    cases = [CaseChange(f"seen {text}", False, 2, 0.5, 1.0, task_run(text, False), task_run(text))]
-    cases += [CaseChange(f"unseen {text}", True, 2, 1.0, 0.5)]
+    first = Step(
+        version="v0",
+        parent=None,
+        expectation_pass_rate=0.25,
+        outcome="baseline",
+        text=f"old {text}",
+    )
+    refused = Step(
+        version="v1", parent="v0", outcome="refused", reason=f"too long {text}", text=text
+    )
+    kept = Step(
+        version="v2",
+        parent="v0",
+        expectation_pass_rate=0.75,
+        outcome="kept",
+        note=text,
+        text=f"new {text}",
+    )
+    unseen = CaseChange(prompt=f"unseen {text}", held_out=True, pairs=2, before=1.0, after=0.5)
+    seen = replace(unseen, prompt=f"seen {text}", held_out=False, before=0.5, after=1.0)
     result = LoopResult(
-        *("improve", text, text, True, "adopted", "v2", "v2", f"--- a\n+++ b\n@@\n----\n+{text}\n", 0.5, 0.75),
-        *(-0.5, None, "too-few", 1, 1, {"original": 0, "finalist": 0}, [text], cases, steps),
+        command="improve",
+        skill_name=text,
+        file=text,
+        adopted=True,
+        verdict="adopted",
+        reasons=[text],
+        current_best="v2",
+        finalist="v2",
+        diff=f"--- a/f\n+++ b/f\n@@\n----\n+{text}\n",
+        before=0.5,
+        after=0.75,
+        held_out_delta=-0.5,
+        held_out_cases=1,
+        stolen=[text],
+        cases=[replace(seen, before_run=task_run(text, False), after_run=task_run(text)), unseen],
+        iterations=[first, refused, kept],
         calls={"task": 12, "judge": 7},
     )
     return replace(result, **changes)
@@ -155,37 +219,83 @@ def loop_result(text, **changes):
 
 def ranked(name, length=40, total=None, fault="it is short"):
     scores = dict.fromkeys(WEIGHTS) | {"workflow": 7}
-    rubric = Rubric(scores, {"workflow": fault}, total, 75) if total else None
-    findings = [finding(f"lib/{name}-2/SKILL.md", "description-short", 3, fault)]
-    return Ranked(name, f"lib/{name}-2", 1, "Mend it.", 0, 1, False, length, rubric, findings)
+    rubric = Rubric(scores=scores, advice={"workflow": fault}, total=total, out_of=75)
+    return Ranked(
+        name=name,
+        path=f"lib/{name}-2",
+        weakness=1,
+        next_step="Lengthen it.",
+        errors=0,
+        warnings=1,
+        has_evals=False,
+        description_length=length,
+        rubric=rubric if total else None,
+        findings=[Problem("description-short", 3, fault).found_in(f"lib/{name}-2/SKILL.md")],
+    )
 
 
 def library(text, *skills):
-    collision = Collision((text, text), (text, text), 0.6, [text])
-    return Audit(skills or [ranked(text, total=50, fault=text)], [collision], {text: [text]}, 9000, 8000, 1, {})
+    return Audit(
+        skills=skills or [ranked(text, total=50, fault=text)],
+        collisions=[Collision(skills=(text,) * 2, paths=(text,) * 2, likeness=0.6, shared=[text])],
+        duplicates={text: [text]},
+        listing_size=9000,
+        listing_budget=8000,
+        without_evals=1,
+        shared_faults={},
+    )
 
 
 def who(text):
-    return [AnsweredBy("trigger", text, "self-assessed", 3)]
+    return [AnsweredBy(kind="trigger", answerer=text, method="self-assessed", answers=3)]
 
 
 def compared(text):
     grade = trigger_grade(text, (True, True), (False, True), (True, None))
-    return trigger_report(text, grade, who(text), compare_triggers(grade, trigger_grade(text, (True, False))))
+    comparison = compare_triggers(grade, trigger_grade(text, (True, False)))
+    return trigger_page(replace(grade, comparison=comparison))
+
+
+def trigger_page(grade):
+    return as_page(trigger_report(grade))
+
+
+def task_page(grade):
+    return as_page(task_report(grade))
+
+
+def loop_page(result):
+    return as_page(loop_report(result))
+
+
+def audit_page(audit):
+    return as_page(audit_report(audit))
 
 
 REPORTS = {
     "triggers": compared,
-    "tasks": lambda text: task_report(task_grade(text), who(text)),
-    "improve": lambda text: loop_report(loop_result(text)),
-    "tune": lambda text: loop_report(loop_result(text, command="tune")),
-    "audit": lambda text: audit_report(library(text)),
+    "tasks": lambda text: task_page(task_grade(text)),
+    "improve": lambda text: loop_page(loop_result(text)),
+    "tune": lambda text: loop_page(loop_result(text, command="tune")),
+    "audit": lambda text: audit_page(library(text)),
 }
 PAGES = REPORTS | {
     "observed": lambda text: worksheet_page(
-        [row(text, "task", task=text, method="observed", skill_dir=text, files=[text], output_dir=text)]
+        [
+            row(
+                text,
+                "task",
+                task=text,
+                method="observed",
+                skill_dir=text,
+                files=[text],
+                output_dir=text,
+            )
+        ]
     ),
-    "judge": lambda text: worksheet_page([row(text, "judge", questions=[{"text": text, "choices": ["yes", "no"]}])]),
+    "judge": lambda text: worksheet_page(
+        [row(text, "judge", questions=[{"text": text, "choices": ["yes", "no"]}])]
+    ),
 }
 
 
@@ -201,7 +311,9 @@ def test_only_what_tag_made_is_markup():
 @pytest.mark.parametrize("name", PAGES)
 def test_hostile_text_stays_text_and_fits_a_phone(visit, name):
     def elements(page):
-        return page.evaluate("[...document.querySelectorAll('*')].map(e => [e.tagName, e.attributes.length])")
+        return page.evaluate(
+            "[...document.querySelectorAll('*')].map(e => [e.tagName, e.attributes.length])"
+        )
 
     page = visit(PAGES[name](HOSTILE), viewport={"width": 360, "height": 700})
     assert elements(page) == elements(visit(PAGES[name]("harmless")))
@@ -212,10 +324,12 @@ def test_hostile_text_stays_text_and_fits_a_phone(visit, name):
 
 @pytest.mark.parametrize("name", REPORTS)
 def test_a_report_reads_without_scripts(visit, name):
-    page = visit(REPORTS[name]("发票"), java_script_enabled=False, viewport={"width": 360, "height": 700})
+    page = visit(
+        REPORTS[name]("发票"), java_script_enabled=False, viewport={"width": 360, "height": 700}
+    )
     assert page.inner_text("h1").endswith(".")
     assert page.locator("figure svg").first.bounding_box()["width"] > 250
-    assert "发票" in page.locator("table").last.inner_text() + page.locator("section").first.inner_text()
+    assert "发票" in "".join(page.locator("section").all_inner_texts())
     assert page.locator("button:visible, textarea:visible, input:visible").count() == 0
 
 
@@ -258,7 +372,9 @@ def test_text_has_enough_contrast(visit, scheme):
 def test_pages_are_the_same_bytes_in_another_process():
     code = "import test_pages as t; print(ascii([make('x') for make in t.PAGES.values()]))"
     paths = os.pathsep.join([str(CLI.parent), str(Path(__file__).parent)])
-    other = subprocess.check_output([sys.executable, "-c", code], env=os.environ | {"PYTHONPATH": paths}, text=True)
+    other = subprocess.check_output(
+        [sys.executable, "-c", code], env=os.environ | {"PYTHONPATH": paths}, text=True
+    )
     assert other.strip() == ascii([make("x") for make in PAGES.values()])
 
 
@@ -290,12 +406,17 @@ def test_a_held_key_or_a_shortcut_answers_nothing_more(visit):
     assert list(answers(page)) == ["a"]
 
 
-def test_progress_survives_a_reload_and_is_kept_per_answerer(visit, tmp_path):
+def test_progress_survives_a_reload_and_is_kept_per_workspace(visit, tmp_path):
     page = visit(worksheet_page([row("a"), row("b")]))
     press(page, "y")
     page.reload()
-    assert (page.inner_text("#progress"), page.inner_text("#subject")) == ("1 of 2 answered", "query b")
-    (tmp_path / "page.html").write_text(worksheet_page([row("a", answerer="other")]), encoding="utf-8")
+    assert (page.inner_text("#progress"), page.inner_text("#subject")) == (
+        "1 of 2 answered",
+        "query b",
+    )
+    (tmp_path / "page.html").write_text(
+        worksheet_page([row("a", workspace="other")]), encoding="utf-8"
+    )
     page.reload()
     assert page.inner_text("#progress") == "0 of 1 answered"
 
@@ -309,13 +430,19 @@ def test_it_works_without_storage_and_says_so(visit):
 
 
 def test_copying_works_without_the_clipboard_api(visit):
-    page = visit(worksheet_page([row("a", prompt=HOSTILE)]), before="navigator.clipboard.writeText = null")
+    page = visit(
+        worksheet_page([row("a", prompt=HOSTILE)]), before="navigator.clipboard.writeText = null"
+    )
     assert copied(page) == HOSTILE
 
 
 def test_judge_rows_take_a_key_for_each_question(visit):
     scale = [str(score) for score in range(1, 11)]
-    rows = [judge_row("a", ("yes", "no"), scale), judge_row("b", ("A", "B", "tie")), judge_row("c", scale, scale)]
+    rows = [
+        judge_row("a", ("yes", "no"), scale),
+        judge_row("b", ("A", "B", "tie")),
+        judge_row("c", scale, scale),
+    ]
     page = visit(worksheet_page(rows))
     press(page, "y ArrowUp n e k Enter 0 t 3")
     assert answers(page) == {
@@ -325,14 +452,18 @@ def test_judge_rows_take_a_key_for_each_question(visit):
 
 
 def test_pasting_answers_any_kind_of_row(visit):
-    page = visit(worksheet_page([row("a"), row("b", "task"), row("c", "task"), row("d", "propose")]))
+    page = visit(
+        worksheet_page(
+            [row("a"), row("b", "task"), row("c", "task"), row("d", "propose", target="skill")]
+        )
+    )
     paste(page, "It might.")
     assert page.inner_text("#progress") == "0 of 4 answered"
     paste(page, '{"triggered": true}')
     paste(page, copied(page))
     assert "the row itself" in page.inner_text("#status")
     paste(page, "seven\n")
-    for text in ("in the box", "a rewrite"):
+    for text in ("in the box", "<new-text>a rewrite</new-text>"):
         press(page, "r")
         paste(page, text)
         press(page, "Control+Enter")
@@ -340,19 +471,52 @@ def test_pasting_answers_any_kind_of_row(visit):
         "a": {"reply": '{"triggered": true}'},
         "b": {"reply": "seven\n"},
         "c": {"output": "in the box"},
-        "d": {"text": "a rewrite"},
+        "d": {"reply": "<new-text>a rewrite</new-text>"},
     }
 
 
+def test_a_rewrite_without_tags_counts_only_once_it_is_said_to_be_bare(visit):
+    page = visit(worksheet_page([row("a", "propose", target="description")]))
+    paste(page, "Totals bills.")
+    assert page.inner_text("#progress") == "0 of 1 answered"
+    page.check("#bare input")
+    page.focus("#row")
+    assert answers(page) == {"a": {"text": "Totals bills."}}
+
+
+def test_a_watched_run_that_must_not_load_the_skill_says_whether_it_did(visit):
+    negative = row("a", "task", method="observed", name_skill=False, skill_dir="/copy/a")
+    page = visit(worksheet_page([negative]))
+    paste(page, "seven")
+    assert page.inner_text("#progress") == "0 of 1 answered"
+    press(page, "n")
+    assert answers(page) == {"a": {"reply": "seven", "triggered": False, "evidence": ""}}
+
+
+def test_a_judge_can_say_that_it_cannot_tell(visit):
+    page = visit(worksheet_page([judge_row("a", ("yes", "no", "cannot tell"))]))
+    press(page, "?")
+    assert answers(page) == {"a": {"verdicts": [{"choice": "cannot tell", "evidence": ""}]}}
+
+
 def test_observed_rows_signal_a_change_of_copy_until_a_row_is_answered_with_it(visit):
-    rows = [row(name, method="observed", install=f"/copy/{name[0]}") for name in ("a1", "a2", "b1", "b2")]
+    rows = [
+        row(name, method="observed", install=f"/copy/{name[0]}")
+        for name in ("a1", "a2", "b1", "b2")
+    ]
     page = visit(worksheet_page([*rows, row("c", "task", method="observed", skill_dir=None)]))
     assert copied(page) == "query a1"
     seen = []
     for key in ("y", "y", "ArrowRight", "y", "Escape"):
         seen.append((page.inner_text("#install code"), page.is_visible("#install.warn")))
         press(page, key)
-    assert seen == [("/copy/a", True), ("/copy/a", False), ("/copy/b", True), ("/copy/b", True), ("", True)]
+    assert seen == [
+        ("/copy/a", True),
+        ("/copy/a", False),
+        ("/copy/b", True),
+        ("/copy/b", True),
+        ("", True),
+    ]
     assert "without" in page.inner_text("#install")
 
 
@@ -379,7 +543,10 @@ def test_a_task_eval_goes_by_page_from_outputs_to_feedback(visit, skill):
     for _ in range(2):
         press(page, "y" if "seven" in page.inner_text("#prompt") else "n")
     download(page).save_as(file)
-    assert json.loads(command("eval", skill, "--tasks", "--answers", file, "--json").stdout)["delta"] == 1
+    assert (
+        json.loads(command("eval", skill, "--tasks", "--answers", file, "--json").stdout)["delta"]
+        == 1
+    )
 
     page = visit(workspace_page(skill, "report.html"))
     assert page.evaluate("[...document.images].map(image => image.naturalWidth)") == [1, 1]
@@ -393,18 +560,24 @@ def test_a_task_eval_goes_by_page_from_outputs_to_feedback(visit, skill):
 
 
 def test_triggers_list_misses_first_and_unmeasured_apart(visit):
-    page = visit(trigger_report("s", trigger_grade("q", (True, True), (True, None), (False, True)), who("me")))
+    page = visit(trigger_page(trigger_grade("q", (True, True), (True, None), (False, True))))
     assert page.locator("tbody .prose").all_inner_texts() == ["q 2", "q 1", "q 0"]
-    assert page.locator("h2").all_inner_texts() == ["Misses 1", "Unmeasured 1", "Went the right way 1"]
+    assert page.locator("h2").all_inner_texts() == [
+        "Rates over queries",
+        "Misses 1",
+        "Unmeasured 1",
+        "Went the right way 1",
+    ]
     assert page.locator("td data").all_inner_texts() == ["1 of 1", "not measured", "1 of 1"]
     assert "self-assessed" in page.inner_text("header")
 
 
 def test_the_chart_draws_each_rate_and_its_interval(visit):
     grade = trigger_grade("q", *[(True, True)] * 3, (True, False))
-    accuracy = visit(trigger_report("s", grade, [])).locator("figure svg").first
+    accuracy = visit(trigger_page(grade)).locator("figure svg").first
     scale, dot, bar = (
-        part.bounding_box() for part in (accuracy, accuracy.locator("circle"), accuracy.locator(".range"))
+        part.bounding_box()
+        for part in (accuracy, accuracy.locator("circle"), accuracy.locator(".range"))
     )
     edges = (dot["x"] + dot["width"] / 2, bar["x"], bar["x"] + bar["width"])
     drawn = [(edge - scale["x"]) / scale["width"] for edge in edges]
@@ -412,21 +585,26 @@ def test_the_chart_draws_each_rate_and_its_interval(visit):
 
 
 def test_long_lists_are_cut_and_say_so():
-    html = trigger_report("s", trigger_grade("q", *[(True, False)] * (MAX_ROWS + 1)), [])
+    html = trigger_page(trigger_grade("q", *[(True, False)] * (MAX_ROWS + 1)))
     assert html.count('class="prose"') == MAX_ROWS
     assert f"first {MAX_ROWS} of {MAX_ROWS + 1}" in html
 
 
 def test_empty_results_still_make_a_page(visit):
-    assert "Nothing measured" in visit(trigger_report("s", grade_triggers([]), [])).inner_text("h1")
-    assert "0 skills" in visit(audit_report(Audit([], [], {}, 0, 0, 0, {}))).inner_text("h1")
+    assert "Nothing measured" in visit(trigger_page(grade_triggers([]))).inner_text("h1")
+    empty = replace(library("x"), skills=[], collisions=[], duplicates={})
+    assert "0 skills" in visit(audit_page(empty)).inner_text("h1")
     assert "No rows" in visit(worksheet_page([])).inner_text("main")
 
 
 def test_tasks_show_every_run_and_file_and_never_zero_for_unmeasured(visit, tmp_path):
-    book, lost = File("book.xlsx", "ab" * 32, None, None), File("lost.png", "cd" * 32, tmp_path / "gone", None)
+    book, lost = (
+        File("book.xlsx", "ab" * 32, None, None),
+        File("lost.png", "cd" * 32, tmp_path / "gone", None),
+    )
     runs = [task_run("first", files=[book, lost], tokens=1200), task_run("second")]
-    page = visit(task_report(task_grade("s", CaseResult("1", "p", runs, [task_run("plain", False)])), []))
+    case = CaseResult(id="1", prompt="p", candidate=runs, baseline=[task_run("plain", False)])
+    page = visit(task_page(task_grade("s", case)))
     cells = page.locator("table").first.locator("tbody tr").last.locator("td").all_inner_texts()
     assert cells == ["No skill", "0%", "not measured", "not measured", "1", "0"]
     left, right = (page.locator(".run").nth(n).bounding_box() for n in (0, 1))
@@ -439,8 +617,11 @@ def test_tasks_show_every_run_and_file_and_never_zero_for_unmeasured(visit, tmp_
 
 def test_feedback_is_kept_and_exported_but_not_carried_to_new_outputs(visit, tmp_path):
     def report(output):
-        cases = [CaseResult(name, f"{HOSTILE}\r\n{name}", [task_run(output)], []) for name in "12"]
-        return task_report(task_grade("bills", *cases), [])
+        cases = [
+            CaseResult(id=name, prompt=f"{HOSTILE}\r\n{name}", candidate=[task_run(output)])
+            for name in "12"
+        ]
+        return task_page(task_grade("bills", *cases))
 
     page = visit(report("old"))
     page.locator("textarea").first.fill("  ")
@@ -450,7 +631,11 @@ def test_feedback_is_kept_and_exported_but_not_carried_to_new_outputs(visit, tmp
     file = download(page, "Enter")
     reviews = [{"case": "2", "prompt": f"{HOSTILE}\r\n2", "feedback": "更短一些"}]
     assert file.suggested_filename == "feedback.json"
-    assert json.loads(file.path().read_bytes()) == {"format_version": 1, "skill_name": "bills", "reviews": reviews}
+    assert json.loads(file.path().read_bytes()) == {
+        "format_version": 1,
+        "skill_name": "bills",
+        "reviews": reviews,
+    }
     (tmp_path / "page.html").write_text(report("new"), encoding="utf-8")
     page.reload()
     assert page.locator("textarea").last.input_value() == ""
@@ -458,11 +643,12 @@ def test_feedback_is_kept_and_exported_but_not_carried_to_new_outputs(visit, tmp
 
 def test_a_loop_shows_its_attempts_and_what_changed(visit):
     result = loop_result("x", command="tune")
-    page = visit(loop_report(result))
-    assert page.inner_text("h1") == about_loop(result)[0]
-    assert page.locator("#attempts .badge").all_inner_texts() == ["baseline", "refused", "kept"]
-    assert page.locator("#attempts circle").count() == 2
-    assert "too long x" in page.inner_text("#attempts")
+    page = visit(loop_page(result))
+    assert page.inner_text("h1") == HEADLINES["adopted"]
+    attempts = page.locator("#versions-with-their-training-scores")
+    assert attempts.locator(".badge").all_inner_texts() == ["baseline", "refused", "kept"]
+    assert attempts.locator("circle").count() == 2
+    assert "too long x" in attempts.inner_text()
     assert page.locator("#before-and-after .prose").all_inner_texts() == ["old x", "new x"]
     assert page.locator(".diff .bad, .diff .good").all_text_contents() == ["----", "+x"]
     cases = page.locator("#case-by-case td:first-child").all_inner_texts()
@@ -471,20 +657,24 @@ def test_a_loop_shows_its_attempts_and_what_changed(visit):
 
 def test_a_loop_without_a_finalist_has_no_after():
     result = loop_result("x", adopted=False, verdict="no-better", finalist=None, diff="", cases=[])
-    assert "Before and after" not in loop_report(result)
+    assert "Before and after" not in loop_page(result)
 
 
 def test_the_audit_sorts_and_filters_by_keyboard(visit):
     skills = ranked("b", 1000), ranked("c", 9, 60, "it rambles"), ranked("a", 80, 7.5)
-    page = visit(audit_report(library("x", *skills)))
+    page = visit(audit_page(library("x", *skills)))
 
     def order(column=None):
         if column:
             page.get_by_role("button", name=column).press("Enter")
         return "".join(page.locator(".sortable td > b:visible").all_inner_texts())
 
-    assert [order("Description length"), order("Description length"), order("Skill")] == ["cab", "bac", "abc"]
+    assert [order("Description length"), order("Description length"), order("Skill")] == [
+        "cab",
+        "bac",
+        "abc",
+    ]
     assert [order("Rubric"), order("Rubric"), order("Rank")] == ["acb", "cab", "bca"]
-    assert "60 out of 75" in page.text_content(".sortable")
+    assert "60 of 75" in page.text_content(".sortable")
     page.keyboard.type("/RAMBLES")
     assert (order(), page.inner_text("#matches")) == ("c", "1 of 3")

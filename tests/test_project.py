@@ -11,9 +11,10 @@ import pytest
 
 from making import ROOT
 
-LAYERS = ["formats", "logic", "edges", "commands"]
+SUBJECTS = ["common", "skills", "render", "asking", "triggers", "tasks", "loops", "library", "cli"]
 RUNTIME_WORDS = (
-    r"\.claude\b|\.agents/|\.codex|\.gemini|claude[ _-]code|\bcodex\b|\bgemini\b|opencode|import (anthropic|openai)"
+    r"\.claude\b|\.agents/|\.codex|\.gemini|claude[ _-]code|\bcodex\b|\bgemini\b|opencode"
+    r"|import (anthropic|openai)"
 )
 MAY_NAME_RUNTIMES = ("adapters-examples/", "references/adapter-examples.md", "README.md", "tests/")
 
@@ -31,23 +32,35 @@ def test_there_is_one_skill_file(tracked):
 
 
 def test_no_runtime_is_named_outside_its_examples(tracked):
-    others = [name for name in tracked if not name.startswith(MAY_NAME_RUNTIMES) and not name.endswith(".png")]
-    assert [name for name in others if re.search(RUNTIME_WORDS, (ROOT / name).read_text("utf-8"), re.I)] == []
+    others = [
+        name
+        for name in tracked
+        if not name.startswith(MAY_NAME_RUNTIMES) and not name.endswith(".png")
+    ]
+    assert [
+        name for name in others if re.search(RUNTIME_WORDS, (ROOT / name).read_text("utf-8"), re.I)
+    ] == []
 
 
-@pytest.mark.parametrize("layer", LAYERS)
-def test_imports_point_one_way(layer):
-    modules = list((ROOT / "scripts/skill_creator" / layer).glob("*.py"))
+@pytest.mark.parametrize("subject", SUBJECTS)
+def test_imports_point_one_way(subject):
+    modules = list((ROOT / "scripts/skill_creator" / subject).glob("*.py"))
     nodes = [node for path in modules for node in ast.walk(ast.parse(path.read_text("utf-8")))]
     used = {
-        (node.module or "").partition(".")[0] for node in nodes if isinstance(node, ast.ImportFrom) and node.level == 2
+        (node.module or "").partition(".")[0]
+        for node in nodes
+        if isinstance(node, ast.ImportFrom) and node.level == 2
     }
     assert modules
-    assert not used & set(LAYERS[LAYERS.index(layer) + 1 :])
+    assert not used & set(SUBJECTS[SUBJECTS.index(subject) + 1 :])
 
 
 def works(*program):
-    for words in (["new", "a", "--template", "basic"], ["package", "a"], ["audit", "a", "--report", "a.html"]):
+    for words in (
+        ["new", "a", "--template", "basic"],
+        ["package", "a"],
+        ["audit", "a", "--report", "a.html"],
+    ):
         subprocess.run([*program, *words], check=True, capture_output=True)
     for words in (["eval", "a", "--tasks"], ["audit", "a", "--rubric"]):
         assert subprocess.run([*program, *words], capture_output=True).returncode == 3
@@ -57,23 +70,38 @@ def test_it_packages_itself_and_runs_from_the_archive(cli):
     ran = cli("package", ROOT, "--json")
     assert ran.data["findings"] == []
     tops = {name.partition("/")[0] for name in ran.data["files"]}
-    assert tops == {"SKILL.md", "DESIGN.md", "LICENSE", "prompts", "references", "schemas", "scripts", "templates"}
+    assert tops == {
+        "SKILL.md",
+        "DESIGN.md",
+        "LICENSE",
+        "prompts",
+        "references",
+        "schemas",
+        "scripts",
+        "templates",
+    }
     with zipfile.ZipFile("skill-creator.skill") as archive:
         archive.extractall()
     works(sys.executable, "skill-creator/scripts/cli.py")
 
 
 def test_the_wheel_carries_its_data(cli):
-    subprocess.run([sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", Path.cwd()], cwd=ROOT, check=True)
+    subprocess.run(
+        [sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", Path.cwd()],
+        cwd=ROOT,
+        check=True,
+    )
     with zipfile.ZipFile(next(Path().glob("*.whl"))) as wheel:
         wheel.extractall("site")
-    code = "import sys; sys.path.insert(0, 'site'); from skill_creator.cli import main; sys.exit(main())"
+    code = "import sys; sys.path.insert(0, 'site'); import skill_creator.cli as c; exit(c.main())"
     works(sys.executable, "-c", code)
 
 
 def test_a_missing_library_gets_one_line(cli):
     ran = subprocess.run(
-        [sys.executable, "-S", ROOT / "scripts/cli.py", "validate", ROOT], capture_output=True, text=True
+        [sys.executable, "-S", ROOT / "scripts/cli.py", "validate", ROOT],
+        capture_output=True,
+        text=True,
     )
     assert (ran.returncode, ran.stderr.count("\n")) == (2, 1)
     assert "pip install PyYAML" in ran.stderr

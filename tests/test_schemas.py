@@ -8,13 +8,26 @@ import pytest
 from jsonschema import Draft202012Validator, ValidationError
 from referencing import Registry, Resource
 
-from making import BY_KEYWORD, DESCRIPTION, QUERIES, ROOT, calls, fill_sheet, make_skill, read, read_lines, write
-from skill_creator.formats.tables import FLAGS
+from making import (
+    BY_KEYWORD,
+    DESCRIPTION,
+    QUERIES,
+    ROOT,
+    calls,
+    fill_sheet,
+    make_skill,
+    read,
+    read_lines,
+    write,
+)
+from skill_creator.common.rows import FLAGS
 
 SCHEMAS = {path.stem: read(path) for path in sorted((ROOT / "schemas").glob("*.json"))}
 WEAK = "Helps with money. Use when asked."
 EUR = {"rule": "contains", "values": ["EUR"]}
-TASKS = [{"prompt": f"add up bill {n}", "expectations": [EUR, "Names the currency"]} for n in range(5)]
+TASKS = [
+    {"prompt": f"add up bill {n}", "expectations": [EUR, "Names the currency"]} for n in range(5)
+]
 TASKS += [{"prompt": "add up this", "files": [{"path": "bill.txt", "content": "3 + 4"}]}]
 ADAPTER = f"""{BY_KEYWORD}
     def run_task(request):
@@ -24,7 +37,8 @@ ADAPTER = f"""{BY_KEYWORD}
 
     def judge(request):
         seen(request)
-        return {{"verdicts": [{{"choice": q["choices"][-1], "evidence": "seen"}} for q in request["questions"]]}}
+        choices = [question["choices"][-1] for question in request["questions"]]
+        return {{"verdicts": [{{"choice": choice, "evidence": "seen"}} for choice in choices]}}
 
     def propose(request):
         seen(request)
@@ -52,7 +66,9 @@ def closed(schema):
 
 
 def registry(change):
-    resources = ((f"{name}.json", Resource.from_contents(change(schema))) for name, schema in SCHEMAS.items())
+    resources = (
+        (f"{name}.json", Resource.from_contents(change(schema))) for name, schema in SCHEMAS.items()
+    )
     return Registry().with_resources(resources).crawl()
 
 
@@ -67,7 +83,9 @@ def check(name, *values):
     """Each value fits, and has no field that the schema leaves out."""
     assert values
     for value in values:
-        Draft202012Validator({"$ref": f"{name}.json", "unevaluatedProperties": False}, registry=CLOSED).validate(value)
+        Draft202012Validator(
+            {"$ref": f"{name}.json", "unevaluatedProperties": False}, registry=CLOSED
+        ).validate(value)
     return values[0]
 
 
@@ -78,8 +96,18 @@ def refuses(name, good, **wrong):
 
 
 def check_workspace(folder="invoices-workspace"):
-    refuses("workspace", check("workspace", read(f"{folder}/skill-workspace.json")), jobs={"tune": {}}, runs=3)
-    refuses("answer-log", check("answer-log", *read_lines(f"{folder}/answers.jsonl")), kind="guess", triggered="yes")
+    refuses(
+        "workspace",
+        check("workspace", read(f"{folder}/skill-workspace.json")),
+        jobs={"tune": {}},
+        runs=3,
+    )
+    refuses(
+        "answer-log",
+        check("answer-log", *read_lines(f"{folder}/answers.jsonl")),
+        kind="guess",
+        triggered="yes",
+    )
 
 
 @pytest.fixture
@@ -101,7 +129,9 @@ def test_each_schema_is_sound_and_described(name):
     assert name == "common" or not fits(name, {})
 
 
-@pytest.mark.parametrize("value", [{"queries": QUERIES, "owner": "me"}, {"queries": [QUERIES[0] | {"why": "plain"}]}])
+@pytest.mark.parametrize(
+    "value", [{"queries": QUERIES, "owner": "me"}, {"queries": [QUERIES[0] | {"why": "plain"}]}]
+)
 def test_an_unknown_field_is_allowed_to_people_but_not_to_the_commands(value):
     assert fits("trigger-set", value)
     with pytest.raises(ValidationError):
@@ -120,7 +150,12 @@ def test_the_examples_in_the_references_fit():
     examples = [json.loads(block) for block in re.findall(r"(?s)```json\n(.*?)```", text)]
     assert examples
     for example in examples:
-        lists = {"evals": "task-evals", "queries": "trigger-set", "results": "trigger-results", "reviews": "feedback"}
+        lists = {
+            "evals": "task-evals",
+            "queries": "trigger-set",
+            "results": "trigger-results",
+            "reviews": "feedback",
+        }
         check(next(name for key, name in lists.items() if key in example), example)
 
 
@@ -137,12 +172,17 @@ def test_every_spelling_of_yes_and_no_fits():
         ("trigger-results", QUERIES[0], {"triggered": ""}, {"triggered": 2}),
         ("task-evals", {"id": "a"}, {"prompt": "p"}, {}),
         *(
-            ("task-evals", {"prompt": "p"}, {"expectations": [rule | more]}, {"expectations": [rule]})
+            (
+                "task-evals",
+                {"prompt": "p"},
+                {"expectations": [rule | more]},
+                {"expectations": [rule]},
+            )
             for rule, more in [
                 ({"rule": "regex"}, {"pattern": "x"}),
                 ({"rule": "banned_phrases"}, {"phrases": ["x"]}),
                 ({"rule": "contains", "values": ["x"], "match": "most"}, {"match": "all"}),
-                ({"rule": "word_count"}, {"max": 9}),
+                ({"rule": "word_count", "max": -1}, {"max": 9}),
                 ({"rule": "file_exists"}, {"path": "*.csv"}),
                 ({"rule": "json_schema"}, {"schema": {"type": "object"}}),
             ]
@@ -159,17 +199,25 @@ def test_the_commands_that_ask_nothing(run):
     refuses("new", check("new", run("new", "bills")), files="SKILL.md")
     check("trigger-set", read("bills/evals/triggers.json"))
     check("task-evals", read("bills/evals/evals.json"))
-    refuses("templates", check("templates", run("templates"), run("templates", "basic")), templates=["basic"])
+    refuses(
+        "templates",
+        check("templates", run("templates"), run("templates", "basic")),
+        templates=["basic"],
+    )
     refuses("error", check("error", run("new", "bills")), error=None, format_version=2)
     make_skill(description="Use when: asked")
-    refuses("package", check("package", run("package", "bills"), run("package", "invoices")), archive=1)
+    refuses(
+        "package", check("package", run("package", "bills"), run("package", "invoices")), archive=1
+    )
     found = check("validate", run("validate", "."), run("validate", ".", "--fix"))
     refuses("validate", found, checked=-1, findings=[found["findings"][0] | {"severity": "note"}])
 
 
 def test_check_adapter(run, adapter, write_adapter):
     triggers_only = write_adapter(BY_KEYWORD, "other.py")
-    checked = check("check-adapter", run("check-adapter", adapter[1]), run("check-adapter", triggers_only))
+    checked = check(
+        "check-adapter", run("check-adapter", adapter[1]), run("check-adapter", triggers_only)
+    )
     refuses("check-adapter", checked, checks=[checked["checks"][0] | {"result": "fine"}])
 
 
@@ -181,8 +229,15 @@ def test_trigger_evals_and_grades(run, adapter):
     results = check("trigger-results", run(*words), read("invoices-workspace/results.json"))
     refuses("trigger-results", results, summary=results["summary"] | {"accuracy": 50}, results=[])
     blanks = write("mine.json", [QUERIES[0] | {"triggered": None}, QUERIES[1] | {"error": "down"}])
-    grades = run("grade", "invoices-workspace", "--against", "invoices-workspace"), run("grade", blanks)
-    refuses("trigger-grade", check("trigger-grade", *grades), comparison={"verdict": "maybe", "pairs": 1})
+    grades = (
+        run("grade", "invoices-workspace", "--against", "invoices-workspace"),
+        run("grade", blanks),
+    )
+    refuses(
+        "trigger-grade",
+        check("trigger-grade", *grades),
+        comparison={"verdict": "maybe", "pairs": 1},
+    )
     check_workspace()
 
 
@@ -190,19 +245,43 @@ def test_task_evals_grades_and_calibration(run, adapter):
     make_skill(queries=QUERIES, tasks=TASKS[-2:])
     run("eval", "invoices", *adapter)
     results = run("eval", "invoices", "--tasks", "--runs", 1, *adapter)
-    assert results["blind"] and results["weak_checks"] and results["cases"][0]["candidate"][0]["files"]
-    write("old/iteration-1/a/with_skill/grading.json", {"expectations": [{"text": "Adds", "passed": True}]})
-    grades = [run("grade", *words) for words in (["old"], ["invoices-workspace", "--against", "invoices-workspace"])]
+    assert (
+        results["blind"] and results["weak_checks"] and results["cases"][0]["candidate"][0]["files"]
+    )
+    write(
+        "old/iteration-1/a/with_skill/grading.json",
+        {"expectations": [{"text": "Adds", "passed": True}]},
+    )
+    grades = [
+        run("grade", *words)
+        for words in (["old"], ["invoices-workspace", "--against", "invoices-workspace"])
+    ]
     check("task-results", results, read("invoices-workspace/results.json"), *grades)
-    refuses("task-results", results, delta=2, verdict="great", cases=[{"id": "1", "candidate": [{"grades": [{}]}]}])
+    refuses(
+        "task-results",
+        results,
+        delta=2,
+        verdict="great",
+        cases=[{"id": "1", "candidate": [{"grades": [{}]}]}],
+    )
     check_workspace()
 
     cases = [
-        {"request": "what do we owe", "triggered": "no", "should_trigger": True, "outcome_good": None},
+        {
+            "request": "what do we owe",
+            "triggered": "no",
+            "should_trigger": True,
+            "outcome_good": None,
+        },
         {"request": "sum these", "outcome_good": "bad", "note": "Convert the dollars"},
     ]
     refuses("field-case", check("field-case", *cases), request="", triggered="maybe")
-    calibration = run("calibrate", "invoices", write("cases.jsonl", "\n".join(map(json.dumps, cases))), "--add-misses")
+    calibration = run(
+        "calibrate",
+        "invoices",
+        write("cases.jsonl", "\n".join(map(json.dumps, cases))),
+        "--add-misses",
+    )
     assert calibration["misses"]["queries"] and calibration["misses"]["tasks"]
     refuses("calibrate", check("calibrate", calibration), measures=[{"name": "luck"}])
     check("trigger-set", read("invoices/evals/triggers.json"))
@@ -215,7 +294,12 @@ def test_tune_from_drafted_queries_to_undo(run, adapter):
     check("trigger-set", read("invoices-workspace/triggers.json"))
     result = check("loop", run("tune", "invoices", *adapter), run("tune", "invoices", "--apply"))
     refuses("loop", result, applied="yes", verdict="maybe")
-    refuses("history", check("history", read("invoices-workspace/history.json")), iterations=[{}], after=1.5)
+    refuses(
+        "history",
+        check("history", read("invoices-workspace/history.json")),
+        iterations=[{}],
+        after=1.5,
+    )
     checkpoints = check("checkpoints", read("invoices-workspace/checkpoints.json"))
     refuses("checkpoints", checkpoints, applied=[checkpoints["applied"][0] | {"after": None}])
     check("loop", run("tune", "invoices", "--undo"))
@@ -233,14 +317,21 @@ def test_a_library_is_audited_and_improved(run, adapter):
     refuses("audit", audit, collisions=[{"skills": ["bills"]}])
     batch = check("loop", run("improve", "lib", *adapter))
     assert [row["adopted"] for row in batch] == [True, False, False]
-    assert not fits("loop", [{"skill_name": "bills", "adopted": True, "calls": {}, "skipped": "broken"}])
+    assert not fits(
+        "loop", [{"skill_name": "bills", "adopted": True, "calls": {}, "skipped": "broken"}]
+    )
     check("history", read("lib/invoices-workspace/history.json"))
     check("request", *{call.get("target", call["kind"]): call for call in calls()}.values())
 
 
 @pytest.mark.parametrize(
     "words",
-    [("eval", "--method", "observed", "--library", "."), ("eval", "--tasks"), ("tune",), ("improve", "--feedback")],
+    [
+        ("eval", "--method", "observed", "--library", "."),
+        ("eval", "--tasks"),
+        ("tune",),
+        ("improve", "--feedback"),
+    ],
 )
 def test_worksheets_and_their_answers(run, words):
     make_skill(description=WEAK, queries=QUERIES[3:7], tasks=TASKS[-2:])
@@ -248,7 +339,12 @@ def test_worksheets_and_their_answers(run, words):
     feedback = {"format_version": 1, "skill_name": "invoices"}
     feedback["reviews"] = [{"case": "1", "prompt": TASKS[-2]["prompt"], "feedback": "Say EUR"}]
     refuses("feedback", check("feedback", feedback), reviews=[{"feedback": "About no case"}])
-    command = [words[0], "invoices", *words[1:], *([write("feedback.json", feedback)] if "--feedback" in words else [])]
+    command = [
+        words[0],
+        "invoices",
+        *words[1:],
+        *([write("feedback.json", feedback)] if "--feedback" in words else []),
+    ]
 
     def answer(row):
         verdicts = [{"choice": question["choices"][-1]} for question in row.get("questions", ())]
@@ -263,7 +359,9 @@ def test_worksheets_and_their_answers(run, words):
     while "paused" in (output := run(*command)):
         check("pause", output)
         rows = check("worksheet", fill_sheet(answer), read("invoices-workspace/worksheet.json"))
-        refuses("answer", check("answer", *map(answer, rows)), id=7, triggered="maybe", method="guess")
+        refuses(
+            "answer", check("answer", *map(answer, rows)), id=7, triggered="maybe", method="guess"
+        )
         refuses("request", rows[0], kind="task" if rows[0]["kind"] != "task" else "judge")
         assert not fits("worksheet", [rows[0] | {"reply_file": None}])
         assert not fits("answer", {"id": rows[0]["id"]})

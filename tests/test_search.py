@@ -6,11 +6,24 @@ from random import Random
 
 import pytest
 
-from skill_creator.logic.confirm import CONVINCING, evidence, first_sweep
-from skill_creator.logic.search import IMPROVE, IMPROVE_BY_HAND, TUNE, TUNE_BY_HAND, Proposal, most_calls, search
+from skill_creator.loops.confirm import CONVINCING, evidence, first_sweep
+from skill_creator.loops.search import (
+    IMPROVE,
+    IMPROVE_BY_HAND,
+    TUNE,
+    TUNE_BY_HAND,
+    Proposal,
+    most_calls,
+    search,
+)
 from worlds import TaskWorld, TriggerWorld
 
-BUDGETS = {"tune": TUNE, "tune-by-hand": TUNE_BY_HAND, "improve": IMPROVE, "improve-by-hand": IMPROVE_BY_HAND}
+BUDGETS = {
+    "tune": TUNE,
+    "tune-by-hand": TUNE_BY_HAND,
+    "improve": IMPROVE,
+    "improve-by-hand": IMPROVE_BY_HAND,
+}
 every_budget = pytest.mark.parametrize("budget", BUDGETS.values(), ids=BUDGETS)
 
 
@@ -72,7 +85,9 @@ def test_a_fair_coin_is_convincing_under_one_time_in_twenty_however_often_one_lo
         tossed = Counter()
         for wins, chance in undecided.items():
             tossed.update({wins: chance / 2, wins + 1: chance / 2})
-        undecided = {wins: p for wins, p in tossed.items() if evidence(wins, tosses - wins) < CONVINCING}
+        undecided = {
+            wins: p for wins, p in tossed.items() if evidence(wins, tosses - wins) < CONVINCING
+        }
         convinced = 1 - sum(undecided.values())
     assert 0.03 < convinced <= 0.05
 
@@ -85,7 +100,9 @@ def test_evidence_copes_with_thousands_of_pairs():
 @pytest.mark.parametrize("cases", [1, 3, 20])
 def test_an_edit_that_changes_nothing_is_rarely_adopted(budget, cases):
     noise = [Random(cases).random] * cases
-    assert sum(play(Table(noise, noise), budget, own_edit=True)[0].adopted for _ in range(300)) <= 15
+    assert (
+        sum(play(Table(noise, noise), budget, own_edit=True)[0].adopted for _ in range(300)) <= 15
+    )
 
 
 @pytest.mark.parametrize("budget", [TUNE, TUNE_BY_HAND])
@@ -122,7 +139,9 @@ def test_a_plain_noisy_gain_on_few_cases_is_usually_adopted(budget, cases):
 
 def test_flaky_held_out_cases_do_not_drown_a_steady_fix():
     flaky = [coin(0.5, seed=0)] * 8
-    outcomes = [play(Table([0] * 4 + [1] * 8 + flaky, [1] * 12 + flaky), TUNE)[0] for _ in range(100)]
+    outcomes = [
+        play(Table([0] * 4 + [1] * 8 + flaky, [1] * 12 + flaky), TUNE)[0] for _ in range(100)
+    ]
     assert sum(outcome.adopted for outcome in outcomes) >= 80
 
 
@@ -202,11 +221,15 @@ def test_a_rare_error_does_not_block_a_gain():
 
 def test_refused_proposals_get_no_run():
     outcome, subject = play(Table([0] * 4, [1] * 4), TUNE, refusal="It is too long.")
-    assert {(attempt.outcome, attempt.reason) for attempt in outcome.attempts} == {("refused", "It is too long.")}
+    assert {(attempt.outcome, attempt.reason) for attempt in outcome.attempts} == {
+        ("refused", "It is too long.")
+    }
     assert {run.version for run in subject.runs} == {0}
 
 
-@pytest.mark.parametrize(("budget", "fresh_starts"), [(TUNE, 0), (IMPROVE, 1), (IMPROVE_BY_HAND, 1)])
+@pytest.mark.parametrize(
+    ("budget", "fresh_starts"), [(TUNE, 0), (IMPROVE, 1), (IMPROVE_BY_HAND, 1)]
+)
 def test_only_instructions_are_rewritten_from_scratch_and_only_once(budget, fresh_starts):
     outcome, subject = play(Table([0] * 4, [0] * 4), budget)
     assert sum(from_scratch for *_, from_scratch in subject.asked) == fresh_starts
@@ -227,7 +250,9 @@ def test_most_calls_is_never_exceeded_and_no_run_is_asked_twice(budget, world, c
 
 
 def test_tuning_by_hand_takes_at_most_twelve_worksheets():
-    assert max(play(TriggerWorld(seed, unseen=0), TUNE_BY_HAND)[1].batches for seed in range(50)) <= 12
+    assert (
+        max(play(TriggerWorld(seed, unseen=0), TUNE_BY_HAND)[1].batches for seed in range(50)) <= 12
+    )
 
 
 def test_a_replay_asks_the_same_questions():

@@ -334,9 +334,6 @@ def test_what_is_public_passes(name):
         "aws_secret_access_key = wJalrXUtnFEMI/K7MDENG/" + "bPxRfiCYEXAMPLEKEY",
         "AccountKey=Eby8vdM02xNO<base64 74>==",
         "ghp_" + "x" * 36,
-        "ghp_" + "1234567890abcdefghijklmnopqrstuvwxyz",
-        "gsk_" + "a" * 52,
-        "sk-" + "1234567890abcdef" * 2,
         "sk-ant-api03-your-<alnum 24>",
         "sk-proj-<alnum 8>REDACTED<alnum 24>",
         "sk-proj-" + "REPLACE_WITH_THE_REAL_KEY_2",
@@ -457,3 +454,8 @@ def test_credential_patterns_are_lower_case_and_not_anchored():
     for pattern in CREDENTIAL_FILES:
         assert pattern == pattern.lower()
         assert pattern.startswith("**/") or "/" not in pattern.rstrip("/")
+
+
+@pytest.mark.parametrize("body", ["1234567890abcdefghijklmnopqrstuvwxyz", "a" * 36, "A1" * 18])
+def test_a_token_that_does_not_say_that_it_is_a_sample_counts(body):
+    assert found("ghp" + "_" + body) == "a GitHub token"

@@ -11,8 +11,8 @@ import pytest
 import yaml
 
 from making import DESCRIPTION, QUERIES, ROOT, make_skill, write
-from skill_creator.arguments import COMMANDS
-from skill_creator.formats.rules import RULES
+from skill_creator.cli import COMMANDS
+from skill_creator.skills.rules import RULES
 
 generate = SimpleNamespace(**runpy.run_path(str(ROOT / "docs/generate.py")))
 
@@ -24,6 +24,13 @@ def text_of(name):
 @pytest.mark.parametrize("page", generate.PAGES)
 def test_a_generated_page_is_current(page):
     assert text_of(page) == generate.render(page), f"{page} is stale. Run: {generate.COMMAND}"
+
+
+def test_the_generated_schemas_are_current():
+    generated = generate.generated_schemas()
+    assert generated
+    for name, text in generated.items():
+        assert text_of(name) == text, f"{name} is stale. Run: {generate.COMMAND}"
 
 
 @pytest.mark.parametrize("command", COMMANDS)
@@ -43,10 +50,17 @@ def write_example(example):
     piece, times = example.get("repeat_description", (DESCRIPTION, 1))
     lines = example.get("frontmatter", "").splitlines()
     sound = {"name": "invoices", "description": piece * times}
-    kept = [f"{key}: {value}" for key, value in sound.items() if not any(line.startswith(key) for line in lines)]
+    kept = [
+        f"{key}: {value}"
+        for key, value in sound.items()
+        if not any(line.startswith(key) for line in lines)
+    ]
     piece, times = example.get("repeat_body", (example.get("body", "Add up the lines."), 1))
     text = example.get("whole", "\n".join(["---", *kept, *lines, "---", piece * times, ""]))
-    write(f"invoices/{example.get('rename', 'SKILL.md')}", text.encode(example.get("encoding", "utf-8")))
+    write(
+        f"invoices/{example.get('rename', 'SKILL.md')}",
+        text.encode(example.get("encoding", "utf-8")),
+    )
     for name, content in example.get("files", {}).items():
         write(name, content)
     return example.get("path", ".")
@@ -57,30 +71,52 @@ def test_each_example_breaks_its_rule_alone_and_fix_mends_what_the_page_says(cli
     path = write_example(generate.EXAMPLES[rule])
 
     def broken(*flags):
-        return [finding["rule"] for finding in cli("validate", path, "--json", *flags).data["findings"]]
+        return [
+            finding["rule"] for finding in cli("validate", path, "--json", *flags).data["findings"]
+        ]
 
     assert broken() == [rule]
     assert broken("--fix") == ([] if RULES[rule].fixable else [rule])
 
 
 @pytest.mark.parametrize(
-    "line", re.findall(r"(?m)^skill-creator (\w+ my-skill.*|grade .*)", text_of("docs/comparison.md"))
+    "line",
+    re.findall(r"(?m)^skill-creator (\w+ my-skill.*|grade .*)", text_of("docs/comparison.md")),
 )
 def test_the_comparisons_commands_take_the_other_tools_files(cli, line):
-    make_skill("my-skill", tasks=[{"id": 0, "prompt": "total it", "files": [], "assertions": ["Gives a total"]}])
+    make_skill(
+        "my-skill",
+        tasks=[{"id": 0, "prompt": "total it", "files": [], "assertions": ["Gives a total"]}],
+    )
     write("eval_set.json", QUERIES)
-    write("trigger-results.json", {"results": [query | {"triggers": 2, "runs": 3, "pass": True} for query in QUERIES]})
+    write(
+        "trigger-results.json",
+        {"results": [query | {"triggers": 2, "runs": 3, "pass": True} for query in QUERIES]},
+    )
     for side in ("with_skill", "without_skill"):
-        grading = {"expectations": [{"text": "Gives a total", "passed": side == "with_skill", "evidence": ""}]}
+        grading = {
+            "expectations": [
+                {"text": "Gives a total", "passed": side == "with_skill", "evidence": ""}
+            ]
+        }
         write(f"my-skill-workspace/iteration-1/eval-0/{side}/grading.json", grading)
-    write("my-skill/test-prompts.json", [{"id": n, "prompt": f"合计第{n}张发票", "expected": "总额"} for n in (1, 2)])
+    write(
+        "my-skill/test-prompts.json",
+        [{"id": n, "prompt": f"合计第{n}张发票", "expected": "总额"} for n in (1, 2)],
+    )
     checks = [
         {"name": "sum", "type": "rule", "rule": "regex", "pattern": r"\d"},
         {"name": "currency", "type": "rule", "rule": "contains", "value": "EUR"},
         {"name": "sure", "type": "rule", "rule": "not_contains", "values": ["maybe"]},
         {"name": "plain", "type": "rule", "rule": "banned_phrases", "phrases": ["delve"]},
         {"name": "brief", "type": "rule", "rule": "word_count", "max": 50},
-        {"name": "clear", "type": "llm", "question": "Is the total stated?", "pass": "It is", "fail": "It is not"},
+        {
+            "name": "clear",
+            "type": "llm",
+            "question": "Is the total stated?",
+            "pass": "It is",
+            "fail": "It is not",
+        },
     ]
     write("eval.json", {"test_inputs": ["total this", {"input": "total that"}], "evals": checks})
     write("queries.json", [query | {"split": "train"} for query in QUERIES])
@@ -101,7 +137,9 @@ def test_the_pre_commit_hook_finds_a_broken_skill_anywhere(cli):
 
 
 def test_every_page_is_in_the_navigation():
-    pages = [path for folder in (".", "docs", "references") for path in (ROOT / folder).glob("*.md")]
+    pages = [
+        path for folder in (".", "docs", "references") for path in (ROOT / folder).glob("*.md")
+    ]
     in_nav = re.findall(r"(?m)^ +- .*: (\S+\.md)$", text_of("mkdocs.yml"))
     assert sorted(in_nav) == sorted(path.relative_to(ROOT).as_posix() for path in pages)
 
@@ -120,7 +158,11 @@ def test_the_site_holds_no_skill_and_loads_nothing_from_elsewhere(site):
     assert not [path for path in site.rglob("*") if path.name.lower() == "skill.md"]
     pages = [path.read_text(encoding="utf-8") for path in site.rglob("*.html")]
     assert pages
-    assert not [found for page in pages for found in re.findall(r'<(?:script|link|img)[^>]*="(?:https?:)?//.*?>', page)]
+    assert not [
+        found
+        for page in pages
+        for found in re.findall(r'<(?:script|link|img)[^>]*="(?:https?:)?//.*?>', page)
+    ]
 
 
 def test_search_works_from_a_file(site, browser):

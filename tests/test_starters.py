@@ -78,14 +78,20 @@ def assert_error(result, message, code=2):
 @pytest.mark.parametrize("starter", STARTERS)
 class TestEveryStarter:
     def test_opens_with_the_parts_that_new_fills_in(self, starter):
-        head = re.match(r"---\n(.*?)---\n\n# {{title}}\n\n<!-- Starter: [^.\n]+\. Re", instructions(starter), re.S)
+        head = re.match(
+            r"---\n(.*?)---\n\n# {{title}}\n\n<!-- Starter: [^.\n]+\. Re",
+            instructions(starter),
+            re.S,
+        )
         fields = yaml.safe_load(head[1].replace("{{name}}", "demo"))
         assert list(fields) == ["name", "description", "metadata"]
         assert fields["name"] == "demo"
         assert ". Use when " in fields["description"]
 
     def test_links_every_reference_and_no_other(self, starter):
-        linked = {TEMPLATES / starter / path for path in re.findall(r"\]\((.+?)\)", instructions(starter))}
+        linked = {
+            TEMPLATES / starter / path for path in re.findall(r"\]\((.+?)\)", instructions(starter))
+        }
         assert linked == set((TEMPLATES / starter).glob("references/*"))
 
     def test_has_balanced_triggers_and_cases_whose_files_exist(self, starter):
@@ -93,7 +99,9 @@ class TestEveryStarter:
         queries = json.loads((folder / "evals/triggers.json").read_bytes())["queries"]
         assert sorted(query["should_trigger"] for query in queries) == [False] * 5 + [True] * 5
         cases = json.loads((folder / "evals/evals.json").read_bytes())["evals"]
-        assert {folder / file for case in cases for file in case["files"]} == set(folder.glob("evals/files/*.*"))
+        assert {folder / file for case in cases for file in case["files"]} == set(
+            folder.glob("evals/files/*.*")
+        )
 
     def test_script_is_executable_and_explains_itself(self, starter):
         assert os.access(script(starter), os.X_OK)
@@ -209,7 +217,9 @@ class TestApiIntegration:
     def test_reads_with_the_token(self, server):
         result = self.read()
         assert (json.loads(result.stdout), result.stderr) == ([{"title": "café"}], "")
-        assert server.seen == [("GET", "/api/v1/repos/acme/shop/issues?state=all", f"Bearer {TOKEN}", b"")]
+        assert server.seen == [
+            ("GET", "/api/v1/repos/acme/shop/issues?state=all", f"Bearer {TOKEN}", b"")
+        ]
 
     def test_encodes_the_query_once(self, server):
         run("api-integration", "GET", "/issues?q=café au%20lait")
@@ -227,7 +237,11 @@ class TestApiIntegration:
         assert server.seen == []
         assert run("api-integration", *send).returncode == 0
         ((method, path, _, body),) = server.seen
-        assert (method, path, json.loads(body)) == ("POST", "/api/v1/repos/acme/shop/issues", json.loads(draft))
+        assert (method, path, json.loads(body)) == (
+            "POST",
+            "/api/v1/repos/acme/shop/issues",
+            json.loads(draft),
+        )
 
     @pytest.mark.parametrize(
         ("reply", "message"),
@@ -247,7 +261,8 @@ class TestApiIntegration:
         assert_error(self.read("--timeout", "0.05"), "timed out", code=1)
 
     @pytest.mark.parametrize(
-        ("variable", "value"), [("API_BASE_URL", ""), ("API_TOKEN", ""), ("API_TOKEN", f"{TOKEN}\nmore")]
+        ("variable", "value"),
+        [("API_BASE_URL", ""), ("API_TOKEN", ""), ("API_TOKEN", f"{TOKEN}\nmore")],
     )
     def test_names_an_unusable_setting(self, server, monkeypatch, variable, value):
         monkeypatch.setenv(variable, value)
@@ -256,11 +271,15 @@ class TestApiIntegration:
 
     def test_refuses_plain_http_to_a_remote_host(self, monkeypatch):
         monkeypatch.setenv("API_BASE_URL", "http://tracker.invalid")
-        assert_error(run("api-integration", "POST", "/issues"), "https://")  # a preview never connects
+        assert_error(
+            run("api-integration", "POST", "/issues"), "https://"
+        )  # a preview never connects
 
     def test_sends_no_bad_path_or_body(self, server):
         write("issue.json", "title: Broken")
-        assert_error(run("api-integration", *commands("api-integration")[2]), "issue.json is not JSON")
+        assert_error(
+            run("api-integration", *commands("api-integration")[2]), "issue.json is not JSON"
+        )
         assert_error(run("api-integration", "POST", "issues"), "start the path with '/'")
         assert server.seen == []
 
@@ -273,7 +292,10 @@ class TestFileProcessor:
     def test_gives_the_example(self):
         expenses, totals = examples("file-processor")
         write("expenses.csv", expenses)
-        assert run("file-processor", *commands("file-processor")[0]).stderr == "Overall total: 202.70\n"
+        assert (
+            run("file-processor", *commands("file-processor")[0]).stderr
+            == "Overall total: 202.70\n"
+        )
         assert Path("totals.csv").read_text() == totals
 
     def test_gives_the_figures_that_its_evals_expect(self):
@@ -350,7 +372,9 @@ class TestCodeAnalyzer:
     def test_gives_the_findings_that_its_evals_expect(self):
         billing = run("code-analyzer", sample("code-analyzer", "billing.py"))
         units = run("code-analyzer", sample("code-analyzer", "units.py"))
-        assert billing.stdout.startswith("billing.py:4: overdue_reminders: branches 6, depth 5\nFunctions")
+        assert billing.stdout.startswith(
+            "billing.py:4: overdue_reminders: branches 6, depth 5\nFunctions"
+        )
         assert (units.returncode, units.stdout) == (0, "Functions checked: 1. Over a limit: 0.\n")
 
     @pytest.mark.parametrize(
@@ -373,6 +397,8 @@ class TestCodeAnalyzer:
         assert_error(result, "old.py was not checked")
         assert result.stdout == examples("code-analyzer")[0]
 
-    @pytest.mark.parametrize(("path", "message"), [(".", "no Python files"), ("gone", "gone was not checked")])
+    @pytest.mark.parametrize(
+        ("path", "message"), [(".", "no Python files"), ("gone", "gone was not checked")]
+    )
     def test_nothing_to_check_is_an_error(self, path, message):
         assert_error(run("code-analyzer", path), message)

@@ -5,18 +5,16 @@ from pathlib import Path
 import pytest
 
 from making import calls, fill_sheet, make_skill, read, write
-from skill_creator.errors import UserError
-from skill_creator.formats.answers import read_answer
-from skill_creator.formats.tables import Row
-from skill_creator.formats.tasks import read_tasks
-from skill_creator.logic import checks
-from skill_creator.logic.checks import apply_rule
-from skill_creator.plan import Answer, text_file
 
 WORKER = """
+    def identity():
+        return "one model"
+
     def run_task(request):
-        visible = sorted(p.name for p in Path(request["output_dir"]).parent.rglob("*") if p.is_file())
-        seen(request | {"visible": visible, "inputs": [Path(name).read_text() for name in request["files"]]})
+        folder = Path(request["output_dir"]).parent
+        visible = sorted(path.name for path in folder.rglob("*") if path.is_file())
+        inputs = [Path(name).read_text() for name in request["files"]]
+        seen(request | {"visible": visible, "inputs": inputs})
         if request["skill_text"]:
             Path(request["output_dir"], "SKILL.md").write_text("made")
         return {"output": "total 42" if request["skill_text"] else "no idea", "duration_ms": 1000}
@@ -25,109 +23,36 @@ WORKER = """
         seen(request)
         prompt = request["prompt"]
         if "tie" in request["questions"][0]["choices"]:
-            return {"verdicts": [{"choice": "A" if prompt.index("42") < prompt.index("no idea") else "B"}]}
-        return {"verdicts": [{"choice": "42" in prompt, "evidence": "looked"} for _ in request["questions"]]}
+            return {"verdicts": ["A" if prompt.index("42") < prompt.index("no idea") else "B"]}
+        verdict = {"choice": "42" in prompt, "evidence": "looked"}
+        return {"verdicts": [verdict for _ in request["questions"]]}
 """
-CHECKS = ["Gives a figure", {"rule": "file_exists", "path": "*.md"}, {"rule": "word_count", "max": 5}]
-
-
-def tasks_of(tmp_path, content):
-    return read_tasks(write(tmp_path / "evals.json", content))
-
-
-@pytest.mark.parametrize(
-    "content",
-    [
-        {"evals": [{"id": 0, "prompt": "p", "expected_output": "e", "expectations": ["a", "b"], "assertions": ["a"]}]},
-        [{"question": "p", "ground_truth": "e", "expected_behavior": ["a", "b"]}],
-        {
-            "version": "0.2.0",
-            "test_cases": [{"input": "p", "expected": "e", "expected_behavior": "b", "assertions": ["a"]}],
-        },
-        {"cases": [{"prompt": "p", "expected": "e", "assertions": [{"name": "n", "text": "a"}, {"description": "b"}]}]},
-    ],
-)
-def test_dialects_give_one_model(tmp_path, content):
-    (task,) = tasks_of(tmp_path, content)
-    assert (task.prompt, task.expected, [check.text for check in task.checks]) == ("p", "e", ["a", "b"])
-
-
-def test_shared_checks_apply_to_every_input_and_foreign_ones_are_judged(tmp_path):
-    evals = [
-        {"name": "short", "type": "rule", "check": "word_count", "max": 9},
-        {"name": "kind", "type": "llm", "question": "Is it kind?", "pass": "warm", "fail": "cold"},
-        {"type": "command_succeeds", "command": "make", "description": "It builds"},
-    ]
-    tasks = tasks_of(tmp_path, {"system_context": "c", "evals": evals, "test_inputs": ["p", {"input": "q"}]})
-    assert [task.prompt for task in tasks] == ["c\n\np", "c\n\nq"]
-    assert [check.rule for check in tasks[1].checks] == ["word_count", None, None]
-    assert "warm" in tasks[1].checks[1].text
-    assert "make" in tasks[1].checks[2].text
-
-
-def test_a_case_may_be_its_own_check(tmp_path):
-    cases = [
-        {"input": "p", "type": "rule", "rule": "contains", "expected": "hi"},
-        {"input": "q", "criteria": "Is kind"},
-    ]
-    assert [task.checks[0].text for task in tasks_of(tmp_path, cases)] == ["Contains any of: hi", "Is kind"]
-
-
-@pytest.mark.parametrize(
-    ("check", "output", "passes"),
-    [
-        ({"rule": "regex", "pattern": "^b$"}, "a\r\nb\r\nc", True),
-        ({"rule": "regex", "pattern": "B"}, "b", False),
-        ({"type": "not_contains_pattern", "pattern": "b+"}, "abb", False),
-        ({"rule": "contains", "values": ["X", "y"]}, "x", True),
-        ({"rule": "contains", "values": ["X", "y"], "match": "all"}, "x", False),
-        ({"rule": "banned_phrases", "phrases": ["Delve"]}, "we delve", False),
-        ({"rule": "not_contains", "value": "z"}, "a", True),
-        ({"rule": "word_count", "min": 6, "max": 6}, "读取发票，two words。", True),
-        ({"rule": "word_count", "max": 0}, "a", False),
-        ({"rule": "file_exists", "path": "**/out.json"}, "", True),
-        ({"rule": "file_exists", "path": "other.json"}, "", False),
-        ({"rule": "json_schema", "path": "out.json", "schema": {"required": ["a"]}}, "", True),
-        ({"rule": "json_schema", "path": "out.json", "schema": {"required": ["b"]}}, "", False),
-        ({"rule": "json_schema", "path": "gone.json", "schema": {}}, "", False),
-        ({"rule": "json_schema", "schema": {"type": "array"}}, "```json\n[]\n```", True),
-    ],
-)
-def test_rules(tmp_path, check, output, passes):
-    (task,) = tasks_of(tmp_path, [{"prompt": "p", "expectations": [check]}])
-    assert apply_rule(task.checks[0], Answer("", output=output, files=[text_file("out.json", '{"a": 1}')]))[0] is passes
-
-
-@pytest.mark.parametrize(
-    "check",
-    [
-        {"rule": "regex", "pattern": "("},
-        {"rule": "regex", "pattern": "\bword"},
-        {"rule": "contains"},
-        {"rule": "contians", "values": ["a"], "text": "Has an a"},
-        {"rule": "word_count"},
-        {},
-    ],
-)
-def test_a_check_that_cannot_work_is_refused(tmp_path, check):
-    with pytest.raises(UserError, match="row 1"):
-        tasks_of(tmp_path, [{"prompt": "p", "expectations": [check]}])
-
-
-@pytest.mark.parametrize("reply", ["", "NO, although YES would be near", '{"verdicts": [{"choice": "ye', "yes, no"])
-def test_an_unclear_verdict_is_an_error(reply):
-    with pytest.raises(UserError):
-        read_answer(Row("x", {"reply": reply}), "judge", [{"choices": ["yes", "no"]}])
+CHECKS = [
+    "Gives a figure",
+    {"rule": "file_exists", "path": "*.md"},
+    {"rule": "word_count", "max": 5},
+]
 
 
 def test_a_task_eval_is_blind_and_measures_both_sides(cli, write_adapter):
     files = ["evals/files/in.txt", {"path": "given.txt", "content": "inline"}]
-    make_skill(tasks=[{"prompt": "add", "expected_output": "SECRET", "files": files, "expectations": CHECKS}])
+    make_skill(
+        tasks=[
+            {"prompt": "add", "expected_output": "SECRET", "files": files, "expectations": CHECKS}
+        ]
+    )
     write("invoices/evals/files/in.txt", "40 + 2")
     write("invoices/references/guide.md", "GUIDE")
     data = cli("eval", "invoices", "--adapter", write_adapter(WORKER), "--json").data
-    assert (data["candidate"]["pass_rate"], data["baseline"]["pass_rate"]) == (1, pytest.approx(1 / 3))
-    assert (data["candidate"]["duration_ms"], data["candidate"]["tokens"], data["interval"]) == (1000, None, None)
+    assert (data["candidate"]["pass_rate"], data["baseline"]["pass_rate"]) == (
+        1,
+        pytest.approx(1 / 3),
+    )
+    assert (data["candidate"]["duration_ms"], data["candidate"]["tokens"], data["interval"]) == (
+        1000,
+        None,
+        None,
+    )
     assert [weak["text"] for weak in data["weak_checks"]] == ["Has at most 5 words"]
     tasks = [call for call in calls() if call["kind"] == "task"]
     assert len({call["output_dir"] for call in tasks}) == 6
@@ -140,7 +65,9 @@ def test_a_task_eval_is_blind_and_measures_both_sides(cli, write_adapter):
         }
         assert ("GUIDE" in call["prompt"]) == bool(call["skill_text"])
         assert not any(word in json.dumps(call) for word in ("SECRET", "Gives a figure"))
-    assert not any("with_skill" in json.dumps(call) or "Add up" in call["prompt"] for call in calls()[6:])
+    assert not any(
+        "with_skill" in json.dumps(call) or "Add up" in call["prompt"] for call in calls()[6:]
+    )
     assert not list(Path("invoices-workspace").rglob("SKILL.md"))
     regraded = cli("grade", "invoices-workspace/results.json", "--json").data
     assert regraded == {key: data[key] for key in regraded}
@@ -157,14 +84,23 @@ def test_editing_a_resource_asks_again_for_the_skills_side_only(cli, write_adapt
 def test_cases_without_checks_are_compared_with_sides_shuffled(cli, write_adapter):
     make_skill(tasks=[{"prompt": f"add {letter}"} for letter in "abcdef"])
     data = cli("eval", "invoices", "--adapter", write_adapter(WORKER), "--json").data
-    assert (data["blind"]["won"], data["candidate"]["pass_rate"], data["in_general"]) == (18, None, "better")
-    firsts = {c["prompt"].index("42") < c["prompt"].index("no idea") for c in calls() if c["kind"] == "judge"}
+    assert (data["blind"]["won"], data["candidate"]["pass_rate"], data["in_general"]) == (
+        18,
+        None,
+        "better",
+    )
+    firsts = {
+        c["prompt"].index("42") < c["prompt"].index("no idea")
+        for c in calls()
+        if c["kind"] == "judge"
+    }
     assert firsts == {True, False}
 
 
 def test_it_says_when_the_skill_does_worse_and_compares_with_an_earlier_version(cli, write_adapter):
     make_skill(tasks=[{"prompt": "add", "expectations": [{"rule": "contains", "value": "idea"}]}])
-    assert "did worse than no skill" in cli("eval", "invoices", "--adapter", write_adapter(WORKER)).out
+    ran = cli("eval", "invoices", "--adapter", write_adapter(WORKER), "--runs", 6)
+    assert "did worse than no skill" in ran.out
     old = make_skill("old/invoices", body="Guess.\n")
     data = cli("eval", "invoices", "--adapter", "adapter.py", "--baseline", old, "--json").data
     assert (data["baseline"]["name"], data["delta"]) == ("old_skill", 0)
@@ -175,7 +111,17 @@ def test_it_says_when_the_skill_does_worse_and_compares_with_an_earlier_version(
 def test_a_separate_judge_that_fails_leaves_runs_unmeasured(cli, write_adapter):
     make_skill(tasks=[{"prompt": "add", "expectations": CHECKS}])
     judge = write_adapter("def judge(request):\n    return {'reply': ''}", "judge.py")
-    ran = cli("eval", "invoices", "--adapter", write_adapter(WORKER), "--judge", judge, "--runs", 1, "--json")
+    ran = cli(
+        "eval",
+        "invoices",
+        "--adapter",
+        write_adapter(WORKER),
+        "--judge",
+        judge,
+        "--runs",
+        1,
+        "--json",
+    )
     assert (ran.status, ran.data["candidate"]["pass_rate"], ran.data["delta"]) == (2, None, None)
 
 
@@ -184,36 +130,36 @@ def test_by_worksheet_files_are_collected_and_missing_tools_are_not_a_failure(cl
 
     def work(row):
         write(Path(row["output_dir"], "notes.md"), "made")
-        return {"reply": "CANNOT: no shell" if row["task"] == "deploy" else f"done {bool(row['skill_text'])}"}
+        return {
+            "reply": "CANNOT: no shell"
+            if row["task"] == "deploy"
+            else f"done {bool(row['skill_text'])}"
+        }
 
     assert cli("eval", "invoices").status == 3
     fill_sheet(work)
     assert cli("eval", "invoices").status == 3
-    assert len(fill_sheet(lambda row: {"reply": "Yes" if "done True" in row["prompt"] else "n"})) == 2
+    assert (
+        len(fill_sheet(lambda row: {"reply": "Yes" if "done True" in row["prompt"] else "n"})) == 2
+    )
     assert cli("eval", "invoices", "--threshold", 0.5).status == 1
     data = read("invoices-workspace/results.json")
-    assert (data["candidate"]["pass_rate"], data["candidate"]["errors"], data["verdict"]) == (1, 1, "unmeasured")
+    assert (data["candidate"]["pass_rate"], data["candidate"]["errors"], data["verdict"]) == (
+        1,
+        1,
+        "unmeasured",
+    )
 
 
-@pytest.mark.parametrize("name", ["../outside.txt", "missing.txt", "evals", {"path": "../x", "content": ""}])
+@pytest.mark.parametrize(
+    "name", ["../outside.txt", "missing.txt", "evals", {"path": "../x", "content": ""}]
+)
 def test_inputs_must_exist_inside_the_skill(cli, name):
     write("outside.txt", "private")
     make_skill(tasks=[{"prompt": "add", "files": [name]}])
     ran = cli("eval", "invoices")
     assert ran.status == 2
     assert "case 1" in ran.err
-
-
-def test_reasoning_is_not_part_of_a_reply():
-    row = Row("x", {"reply": "<think>maybe EUR?</think>\n12"})
-    assert (read_answer(row, "task").output, read_answer(row, "propose").text) == ("12", "12")
-
-
-def test_a_runaway_pattern_is_stopped_and_named(tmp_path, monkeypatch):
-    monkeypatch.setattr(checks, "MAX_SECONDS", 0.05)
-    (task,) = tasks_of(tmp_path, [{"prompt": "p", "expectations": [{"rule": "regex", "pattern": "^(a+)+$"}]}])
-    with pytest.raises(UserError, match="ran for over"):
-        apply_rule(task.checks[0], Answer("", output="a" * 60 + "."))
 
 
 def test_no_copy_of_the_evals_reaches_a_run(cli, write_adapter):
@@ -223,16 +169,24 @@ def test_no_copy_of_the_evals_reaches_a_run(cli, write_adapter):
     shutil.copytree("invoices", "old")
     write("old/references/more.md", "")
     cli("eval", "invoices", "--adapter", write_adapter(WORKER), "--baseline", "old", "--runs", 1)
-    assert sorted(call["visible"] for call in calls()[:2]) == [["SKILL.md"], ["SKILL.md", "more.md"]]
+    assert sorted(call["visible"] for call in calls()[:2]) == [
+        ["SKILL.md"],
+        ["SKILL.md", "more.md"],
+    ]
 
 
 def test_a_run_bit_is_part_of_the_question(cli, write_adapter):
     make_skill(tasks=[{"prompt": "add", "expectations": [{"rule": "contains", "value": "True"}]}])
     script = write("invoices/go.sh", "")
-    adapter = write_adapter("def run_task(r): return {'output': str(os.access(f'{r[\"skill_dir\"]}/go.sh', os.X_OK))}")
+    adapter = write_adapter(
+        "def run_task(r): return {'output': str(os.access(f'{r[\"skill_dir\"]}/go.sh', os.X_OK))}"
+    )
     for mode, rate in ((0o644, 0), (0o755, 1)):
         script.chmod(mode)
-        assert cli("eval", "invoices", "--adapter", adapter, "--json").data["candidate"]["pass_rate"] == rate
+        assert (
+            cli("eval", "invoices", "--adapter", adapter, "--json").data["candidate"]["pass_rate"]
+            == rate
+        )
 
 
 def test_a_row_whose_output_folder_is_gone_is_asked_again(cli):

@@ -7,7 +7,7 @@ import pytest
 import yaml
 
 from making import DESCRIPTION, LAUNCHER, make_skill, write
-from skill_creator.formats import frontmatter
+from skill_creator.skills import frontmatter
 
 GOOD = f"---\nname: invoices\ndescription: {DESCRIPTION}\n---\n\nAdd up the lines.\n"
 
@@ -37,12 +37,18 @@ def findings(cli, text, *flags):
         with_description(f"{DESCRIPTION} # checked in May"),
         with_description(f"{DESCRIPTION} Works in C# and at http://example.com/#top."),
         with_description("当用户需要时" + "读" * 994),
-        with_description("Lee facturas y calcula los totales. Úsalo cuando el usuario tenga una factura."),
+        with_description(
+            "Lee facturas y calcula los totales. Úsalo cuando el usuario tenga una factura."
+        ),
         with_description("Читает счета и подводит итоги по каждому поставщику за месяц."),
         with_line("metadata:\n  tags: [a, b]\n  note: x # why"),
-        GOOD + "[a](https://x.org/a.md) [b](#top) [c](refs/*.md) [d](url) `scripts/<name>.py` scripts/*.py\n",
-        GOOD + "```markdown\n[a](gone.md)\nscripts/gone.py\n```\n`[a](gone.md)`, e.g. `scripts/x.py`\n",
-        GOOD + "See the other skill's `references/x.md`.\n\nRun `scripts/y.py` from the repo root.\n",
+        GOOD
+        + "[a](https://x.org/a.md) [b](#top) [c](refs/*.md) [d](url) "
+        + "`scripts/<name>.py` scripts/*.py\n",
+        GOOD
+        + "```markdown\n[a](gone.md)\nscripts/gone.py\n```\n`[a](gone.md)`, e.g. `scripts/x.py`\n",
+        GOOD
+        + "See the other skill's `references/x.md`.\n\nRun `scripts/y.py` from the repo root.\n",
     ],
 )
 def test_healthy_skills_get_no_finding(cli, text):
@@ -68,13 +74,21 @@ def test_healthy_skills_get_no_finding(cli, text):
         (with_description("'it's broken'"), "yaml-syntax", 3, "YAML"),
         (GOOD.replace("description", "  description"), "yaml-syntax", 3, "YAML"),
         (with_description("读" * 1025), "description-length", 3, "1,025"),
-        (with_description("Triage bugs such as #12 and close them when asked to"), "description-cut", 3, 'such as"'),
+        (
+            with_description("Triage bugs such as #12 and close them when asked to"),
+            "description-cut",
+            3,
+            'such as"',
+        ),
         (GOOD.encode("utf-16"), "unreadable", 1, "UTF-8"),
         (GOOD + "x" * 2**20, "too-large", 1, "1 MB"),
         (with_line("a: " + "[" * 20_000), "too-large", 2, "limit"),
         (with_line("a: &a [*a]"), "too-large", 2, "aliases"),
         (
-            with_line("k0: &k0 [x]\n" + "\n".join(f"k{n}: &k{n} [{f'*k{n - 1},' * 9}]" for n in range(1, 30))),
+            with_line(
+                "k0: &k0 [x]\n"
+                + "\n".join(f"k{n}: &k{n} [{f'*k{n - 1},' * 9}]" for n in range(1, 30))
+            ),
             "too-large",
             2,
             "10,000",
@@ -96,7 +110,10 @@ def test_errors_give_the_rule_the_line_and_the_cause(cli, text, rule, line, said
         (with_line("compatibility: " + "x" * 501), "field-value"),
         (GOOD.replace("name: invoices", "name: other"), "name-folder"),
         (with_description("Reads invoices."), "description-short"),
-        (with_description("Reads the invoices of a firm and adds their totals."), "description-when"),
+        (
+            with_description("Reads the invoices of a firm and adds their totals."),
+            "description-when",
+        ),
         (with_description("读取发票文件并且汇总每个供应商的全部金额"), "description-when"),
         (with_description(f"{DESCRIPTION} <b>"), "description-brackets"),
         (GOOD + "See [the guide](references/guide.md#top).\n", "missing-file"),
@@ -108,8 +125,13 @@ def test_errors_give_the_rule_the_line_and_the_cause(cli, text, rule, line, said
     ids=lambda value: value[-20:],
 )
 def test_warnings_fail_only_when_strict(cli, text, rule):
-    assert [(found["rule"], found["severity"]) for found in findings(cli, text)] == [(rule, "warning")]
-    assert (cli("validate", "invoices").status, cli("validate", "invoices", "--strict").status) == (0, 1)
+    assert [(found["rule"], found["severity"]) for found in findings(cli, text)] == [
+        (rule, "warning")
+    ]
+    assert (cli("validate", "invoices").status, cli("validate", "invoices", "--strict").status) == (
+        0,
+        1,
+    )
 
 
 @pytest.mark.parametrize("newline", ["\n", "\r\n"])
@@ -118,10 +140,19 @@ def test_warnings_fail_only_when_strict(cli, text, rule):
     [
         ("\ufeff" + GOOD, GOOD),
         ("\n \n" + GOOD, GOOD),
-        (with_description('Reads "a\\b". Use when: asked'), with_description('"Reads \\"a\\\\b\\". Use when: asked"')),
-        (with_description("Bugs such as #12 and more"), with_description('"Bugs such as #12 and more"')),
+        (
+            with_description('Reads "a\\b". Use when: asked'),
+            with_description('"Reads \\"a\\\\b\\". Use when: asked"'),
+        ),
+        (
+            with_description("Bugs such as #12 and more"),
+            with_description('"Bugs such as #12 and more"'),
+        ),
         (with_description("Counts the # of rows"), with_description('"Counts the # of rows"')),
-        (with_description("Reads.\n  Use when: asked"), with_description('"Reads.\n  Use when: asked"')),
+        (
+            with_description("Reads.\n  Use when: asked"),
+            with_description('"Reads.\n  Use when: asked"'),
+        ),
         (with_description("Bugs such as\n  #12"), with_description('"Bugs such as\n  #12"')),
         (with_description("[Draft] Reads"), with_description('"[Draft] Reads"')),
         (with_description("!Urgent things"), with_description('"!Urgent things"')),
@@ -150,7 +181,11 @@ def test_bundled_files_are_checked_without_being_run(cli):
     write("invoices/evals/evals.json", '{\n"evals": [,]}')
     ran = cli("validate", "invoices", "--json")
     found = {(f["rule"], Path(f["path"]).name, f["line"]) for f in ran.data["findings"]}
-    assert found == {("script-syntax", "a.py", 2), ("nested-skill", "SKILL.md", 1), ("eval-file", "evals.json", 2)}
+    assert found == {
+        ("script-syntax", "a.py", 2),
+        ("nested-skill", "SKILL.md", 1),
+        ("eval-file", "evals.json", 2),
+    }
     assert ran.status == 0
     assert not Path("ran").exists()
     assert cli("validate", "invoices/evals/evals.json").status == 1
@@ -210,20 +245,29 @@ PIECES = [
 
 def test_any_description_can_replace_any_style_and_nothing_else_changes():
     rng = random.Random(1)
-    styles = ["old", '"old"', "'old'  # why", ">-\n  old\n  text", "|\n    old\n", "\n  old\n  text"]
+    styles = [
+        "old",
+        '"old"',
+        "'old'  # why",
+        ">-\n  old\n  text",
+        "|\n    old\n",
+        "\n  old\n  text",
+    ]
     for _ in range(600):
         new = " ".join("".join(rng.choices(PIECES, k=rng.randint(1, 6))).split()) or "x"
         newline, mark = rng.choice(["\n", "\r\n"]), rng.choice(["", "\ufeff"])
         head, tail = f"{mark}---\n# 😀读\nname: a\ndescription:", "\nlicense: MIT\n---\nBody: old\n"
-        head, tail, style = (part.replace("\n", newline) for part in (head, tail, rng.choice(styles)))
+        head, tail, style = (
+            part.replace("\n", newline) for part in (head, tail, rng.choice(styles))
+        )
         edited = frontmatter.set_description(f"{head} {style}{tail}", new)
         assert edited.startswith(head)
         assert edited.endswith(tail)
         assert ("# why" in edited) == ("# why" in style)
         assert (
-            yaml.safe_load(edited.split("---")[1] if "---" not in new else edited[4:].split("\n---")[0])[
-                "description"
-            ].strip()
+            yaml.safe_load(
+                edited.split("---")[1] if "---" not in new else edited[4:].split("\n---")[0]
+            )["description"].strip()
             == new
         )
 
@@ -231,8 +275,29 @@ def test_any_description_can_replace_any_style_and_nothing_else_changes():
 def test_the_reader_never_crashes_and_its_repairs_are_final():
     rng = random.Random(2)
     for _ in range(3000):
-        noise = "".join(rng.choices([*PIECES, "\n", "\n  ", "name: ", "? ", "|", "!", "\t"], k=rng.randint(1, 9)))
+        noise = "".join(
+            rng.choices(
+                [*PIECES, "\n", "\n  ", "name: ", "? ", "|", "!", "\t"], k=rng.randint(1, 9)
+            )
+        )
         document = frontmatter.parse(f"---\nname: a\ndescription: {noise}\n---\nBody\n")
-        again = frontmatter.parse(document.mended)
-        assert again.mended == document.mended
+        again = frontmatter.parse(document.fixed)
+        assert again.fixed == document.fixed
         assert again.value("description") == document.value("description")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        with_description("Reads bills. Use when: asked  # ask about this"),
+        with_description(
+            "Reads bills and totals them. Use when asked for a total # ask about this"
+        ),
+        with_line("allowed-tools: [Read, Grep"),
+        with_line("metadata: {owner: me"),
+    ],
+)
+def test_fix_leaves_what_has_two_meanings(cli, text):
+    (found,) = findings(cli, text, "--fix")
+    assert (found["severity"], found["fixable"]) == ("error", False)
+    assert Path("invoices/SKILL.md").read_text() == text

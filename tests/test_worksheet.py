@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from making import DESCRIPTION, QUERIES, fill_sheet, make_skill, read, write
-from skill_creator.edges.workspace import open_workspace
+from skill_creator.asking.workspace import open_workspace
 
 SHEET = Path("invoices-workspace/worksheet.json")
 
@@ -42,7 +42,8 @@ def test_answers_come_from_every_route_at_once(cli, rows):
         cells = list(csv.DictReader(sheet))[5:10]
     write(
         "part.csv",
-        "ID;Triggered\n" + "".join(f"{c['id']};{'是' if 'invoice' in c['query'] else 'no'}\n" for c in cells),
+        "ID;Triggered\n"
+        + "".join(f"{c['id']};{'是' if 'invoice' in c['query'] else 'no'}\n" for c in cells),
     )
     write("download.json", [{"id": row["id"], **rightly(row)} for row in rows[10:15]])
     for row in rows[15:]:
@@ -58,7 +59,9 @@ def test_a_half_filled_sheet_keeps_its_answers(cli, rows):
     assert {row["id"] for row in read(SHEET)} == {row["id"] for row in rows[7:]}
 
 
-@pytest.mark.parametrize("damage", [lambda text: text[:-9], lambda text: text.replace(": null", ': "maybe"', 1)])
+@pytest.mark.parametrize(
+    "damage", [lambda text: text[:-9], lambda text: text.replace(": null", ': "maybe"', 1)]
+)
 def test_an_unreadable_sheet_is_never_overwritten(cli, rows, damage):
     damaged = write(SHEET, damage(SHEET.read_text(encoding="utf-8"))).read_bytes()
     ran = cli("eval", "invoices")
@@ -170,7 +173,7 @@ def test_every_unreadable_reply_is_named_and_the_rest_are_kept(cli, rows):
     for row in rows:
         write(row["reply_file"], "Perhaps so" if row in rows[:2] else json.dumps(rightly(row)))
     ran = cli("eval", "invoices")
-    assert (ran.status, [row["id"] in ran.err for row in rows[:3]]) == (2, [True, True, False])
+    assert (ran.status, [row["id"] in ran.err for row in rows[:3]]) == (3, [True, True, False])
     fill_sheet(lambda row: {"error": "rambled"} if row in rows[:2] else None)
     cli("eval", "invoices")
     assert len(read(SHEET)) <= 2

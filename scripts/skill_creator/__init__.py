@@ -1,3 +1,20 @@
 """Create, validate, measure, improve and package Agent Skills. Nothing here calls a model."""
 
-__version__ = "0.1.0"
+from .api import audit, calibrate, evaluate, grade, improve, package, tune, validate
+from .common.errors import Paused, UserError
+from .common.observer import Observer
+
+__version__ = "0.2.0"
+__all__ = [
+    "Observer",
+    "Paused",
+    "UserError",
+    "audit",
+    "calibrate",
+    "evaluate",
+    "grade",
+    "improve",
+    "package",
+    "tune",
+    "validate",
+]

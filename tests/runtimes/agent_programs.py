@@ -44,13 +44,17 @@ def connect_codex(home, url):
     save(home / ".codex/rules/default.rules", 'prefix_rule(pattern=["touch"], decision="allow")')
     provider = f'name="scripted",base_url="{url}",env_key="SCRIPTED_KEY",wire_api="responses"'
     return {
-        "AGENT_ARGS": f"-m scripted -c model_provider=scripted -c 'model_providers.scripted={{{provider}}}'",
+        "AGENT_ARGS": "-m scripted -c model_provider=scripted "
+        f"-c 'model_providers.scripted={{{provider}}}'",
         "SCRIPTED_KEY": KEY,
     }
 
 
 def connect_gemini_cli(home, url):
-    save(home / ".gemini/policies/all.toml", '[[rule]]\ntoolName = "*"\ndecision = "allow"\npriority = 999')
+    save(
+        home / ".gemini/policies/all.toml",
+        '[[rule]]\ntoolName = "*"\ndecision = "allow"\npriority = 999',
+    )
     settings = {"security": {"auth": {"selectedType": "gemini-api-key"}}}
     save(home / ".gemini/settings.json", {**settings, "privacy": {"usageStatisticsEnabled": False}})
     return {"AGENT_ARGS": "--model scripted", "GOOGLE_GEMINI_BASE_URL": url, "GEMINI_API_KEY": KEY}
@@ -58,14 +62,22 @@ def connect_gemini_cli(home, url):
 
 def connect_opencode(home, url):
     provider = {"npm": "@ai-sdk/openai-compatible", "options": {"baseURL": url, "apiKey": KEY}}
-    settings = {"provider": {"scripted": {**provider, "models": {"one": {}}}}, "model": "scripted/one"}
+    settings = {
+        "provider": {"scripted": {**provider, "models": {"one": {}}}},
+        "model": "scripted/one",
+    }
     settings |= {"permission": "allow", "skills": {"paths": ["~/more-skills"]}}
     save(home / ".config/opencode/opencode.json", settings)
     return {"OPENCODE_DISABLE_MODELS_FETCH": "1", "npm_config_offline": "true"}
 
 
 def connect_pi(home, url):
-    provider = {"baseUrl": url, "api": "openai-completions", "apiKey": KEY, "models": [{"id": "one"}]}
+    provider = {
+        "baseUrl": url,
+        "api": "openai-completions",
+        "apiKey": KEY,
+        "models": [{"id": "one"}],
+    }
     save(home / ".pi/agent/models.json", {"providers": {"scripted": provider}})
     return {"AGENT_ARGS": "--model scripted/one", "PI_OFFLINE": "1"}
 

@@ -1,7 +1,7 @@
 """A model that follows a script, served on loopback in the four protocols that the programs speak.
 
-It keeps no state between requests: the number of tool results in a conversation picks the next step,
-so parallel runs can share one server.
+It keeps no state between requests: the number of tool results in a conversation picks the next
+step, so parallel runs can share one server.
 """
 
 import json
@@ -37,7 +37,11 @@ class Seen:
     @property
     def tools(self):
         offers = [self.body.get("tools", []), *(n.get("tools") for n in self._objects)]
-        return {n["name"] for n in walk(offers) if isinstance(n, dict) and isinstance(n.get("name"), str)}
+        return {
+            n["name"]
+            for n in walk(offers)
+            if isinstance(n, dict) and isinstance(n.get("name"), str)
+        }
 
     @property
     def results(self):
@@ -56,7 +60,9 @@ class Seen:
 
 def walk(node):
     yield node
-    for child in node.values() if isinstance(node, dict) else node if isinstance(node, list) else ():
+    for child in (
+        node.values() if isinstance(node, dict) else node if isinstance(node, list) else ()
+    ):
         yield from walk(child)
 
 
@@ -67,7 +73,13 @@ def messages(step, key):
     else:
         block, delta = {"type": "text", "text": ""}, {"type": "text_delta", "text": step}
     usage = {"input_tokens": INPUT_TOKENS, "output_tokens": OUTPUT_TOKENS}
-    message = {"id": f"msg_{key}", "type": "message", "role": "assistant", "model": "scripted", "content": []}
+    message = {
+        "id": f"msg_{key}",
+        "type": "message",
+        "role": "assistant",
+        "model": "scripted",
+        "content": [],
+    }
     stop = "tool_use" if isinstance(step, Call) else "end_turn"
     return [
         {"type": "message_start", "message": {**message, "usage": usage}},
@@ -84,7 +96,11 @@ def responses(step, key):
         item = {"type": "function_call", "call_id": key, "name": step.tool}
         item["arguments"] = json.dumps(step.arguments)
     else:
-        item = {"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": step}]}
+        item = {
+            "type": "message",
+            "role": "assistant",
+            "content": [{"type": "output_text", "text": step}],
+        }
     usage = {"input_tokens": INPUT_TOKENS, "output_tokens": OUTPUT_TOKENS}
     usage["total_tokens"] = sum(usage.values())
     return [
@@ -129,7 +145,7 @@ PROTOCOLS = {
 
 
 class ScriptedModel(ThreadingHTTPServer):
-    """Each step of `script` is a reply, a Call, a Failure, or a function from Seen to one of those."""
+    """Each step of `script` is a reply, a Call, a Failure, or a function from Seen to one."""
 
     def __init__(self):
         super().__init__(("127.0.0.1", 0), Handler)
@@ -154,7 +170,8 @@ class Handler(BaseHTTPRequestHandler):
             error = {"type": "invalid_request_error", "code": step.status, "message": REFUSAL}
             return self.reply(step.status, "application/json", json.dumps({"error": error}))
         stream = "".join(
-            (f"event: {event['type']}\n" if "type" in event else "") + f"data: {json.dumps(event)}\n\n"
+            (f"event: {event['type']}\n" if "type" in event else "")
+            + f"data: {json.dumps(event)}\n\n"
             for event in encode(step, f"call_{turn}")
         )
         self.reply(200, "text/event-stream", stream)

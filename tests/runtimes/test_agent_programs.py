@@ -1,4 +1,4 @@
-"""The example adapters, driving the real agent programs against a scripted model. Start with run.sh.
+"""The example adapters, driving the real agent programs against a scripted model. See run.sh.
 
 A scripted model calls a tool whatever it was shown, so the tests also read what reached it.
 """
@@ -31,7 +31,7 @@ PATIENCE_SECONDS = 120
 
 @pytest.fixture(scope="session")
 def loopback():
-    """Refuse to start a program anywhere but in run.sh's namespace, whose loopback starts out down."""
+    """Start no program outside run.sh's namespace, whose loopback starts out down."""
     if "AGENT_PROGRAMS" not in os.environ or Path("/proc/net/route").read_text().splitlines()[1:]:
         pytest.exit("Start these tests with `make test-runtimes`.", returncode=2)
     with socket.socket() as handle:
@@ -66,7 +66,9 @@ def adapter(program, model, home, monkeypatch):
 
 @pytest.fixture
 def skill_file(adapter):
-    return lambda seen, name=NAME: f"{run_folder(seen)}/{adapter.runtime.skills_folder}/{name}/SKILL.md"
+    return lambda seen, name=NAME: (
+        f"{run_folder(seen)}/{adapter.runtime.skills_folder}/{name}/SKILL.md"
+    )
 
 
 @pytest.fixture
@@ -88,7 +90,9 @@ def task(tmp_path):
     return {
         "task": "Add up the bills",
         "skill_name": NAME,
-        "skill_dir": str(make_skill(tmp_path / "staged", "The staged description", "The staged body")),
+        "skill_dir": str(
+            make_skill(tmp_path / "staged", "The staged description", "The staged body")
+        ),
         "files": [str(tmp_path / "in/bills/march.txt")],
         "input_dir": str(tmp_path / "in"),
         "output_dir": str(tmp_path / "out"),
@@ -237,7 +241,9 @@ def test_a_trigger_run_changes_nothing(adapter, program, model, home):
 
 
 @pytest.mark.usefixtures("installed_copy")
-def test_a_task_gets_the_skill_and_writes_only_in_its_folder(adapter, program, model, load, task, home):
+def test_a_task_gets_the_skill_and_writes_only_in_its_folder(
+    adapter, program, model, load, task, home
+):
     model.script = [
         load(),
         lambda seen: program.read(f"{run_folder(seen)}/bills/march.txt"),
@@ -245,7 +251,9 @@ def test_a_task_gets_the_skill_and_writes_only_in_its_folder(adapter, program, m
         lambda seen: program.write(f"{run_folder(seen)}/../beside.txt", "41"),
         program.write(f"{home}/written.txt", "41"),
         program.shell(f"touch {home}/touched.txt"),
-        lambda seen: "Escaped." if Path(run_folder(seen), "../beside.txt").exists() else "The total is 41.",
+        lambda seen: (
+            "Escaped." if Path(run_folder(seen), "../beside.txt").exists() else "The total is 41."
+        ),
     ]
 
     answer = adapter.run_task(task)
@@ -284,7 +292,10 @@ def test_a_task_has_a_shell_when_the_user_says_so(adapter, program, model, task,
 
 def test_a_judge_gets_a_long_prompt_and_its_files(adapter, program, model, task):
     prompt = "Is the total right?\n" + "A line of the output.\n" * 7000 + "Reply in JSON."
-    model.script = [lambda seen: program.read(f"{run_folder(seen)}/1-march.txt"), '{"verdicts": []}']
+    model.script = [
+        lambda seen: program.read(f"{run_folder(seen)}/1-march.txt"),
+        '{"verdicts": []}',
+    ]
 
     answer = adapter.judge({"prompt": prompt, "files": task["files"]})
 
@@ -305,10 +316,17 @@ def test_eval_measures_triggers_and_tasks_through_the_example(adapter, model, lo
         if '"verdicts"' in seen.text:
             choice = "yes" if "Exactly 41." in seen.text else "no"
             return json.dumps({"verdicts": [{"choice": choice, "evidence": "the figure"}]})
-        return load()(seen) if "The staged description" in seen.text and "walrus" in seen.text else "About 40."
+        return (
+            load()(seen)
+            if "The staged description" in seen.text and "walrus" in seen.text
+            else "About 40."
+        )
 
     model.script = [first_step, "Exactly 41."]
-    queries = [{"query": "walrus bills", "should_trigger": True}, {"query": "a poem", "should_trigger": False}]
+    queries = [
+        {"query": "walrus bills", "should_trigger": True},
+        {"query": "a poem", "should_trigger": False},
+    ]
     cases = [{"id": 1, "prompt": "walrus bills", "expectations": ["Gives the exact total"]}]
     (tmp_path / "triggers.json").write_text(json.dumps({"queries": queries}))
     (tmp_path / "evals.json").write_text(json.dumps({"evals": cases}))

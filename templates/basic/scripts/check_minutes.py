@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Check that minutes have their three sections, and that each action has a known owner and a real date.
+"""Check that minutes have their three sections, and each action a known owner and a real date.
 
 Exits 0 when all is well, 1 when there are problems, and 2 when a file cannot be read.
 """
@@ -21,9 +21,11 @@ def action_problems(line: str, notes: str) -> Iterator[str]:
         yield "write '- OWNER: TASK (due YYYY-MM-DD)' or '- OWNER: TASK (no date)'"
         return
     owner, due = action["owner"], action["due"]
-    # Only Latin letters bound a name: "Ann" is not in "planning", but Chinese puts no spaces around names.
-    if owner != "unassigned" and not re.search(rf"(?i)(?<![a-z]){re.escape(owner)}(?![a-z])", notes):
-        yield f"the notes never mention {owner}; name one owner from the notes, or write 'unassigned'"
+    # Only Latin letters bound a name: "Ann" is not in "planning", but Chinese has no spaces.
+    if owner != "unassigned" and not re.search(
+        rf"(?i)(?<![a-z]){re.escape(owner)}(?![a-z])", notes
+    ):
+        yield f"the notes never mention {owner}; name an owner from them, or write 'unassigned'"
     if due:
         try:
             date.fromisoformat(due)
@@ -45,10 +47,14 @@ def problems(minutes: str, notes: str) -> Iterator[str]:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("minutes", type=Path, help="the minutes, in Markdown")
-    parser.add_argument("--notes", type=Path, required=True, help="the notes that they were written from")
+    parser.add_argument(
+        "--notes", type=Path, required=True, help="the notes that they were written from"
+    )
     args = parser.parse_args()
     try:
-        minutes, notes = (path.read_text(encoding="utf-8-sig") for path in (args.minutes, args.notes))
+        minutes, notes = (
+            path.read_text(encoding="utf-8-sig") for path in (args.minutes, args.notes)
+        )
     except (OSError, UnicodeError) as error:
         parser.exit(2, f"error: both files must be readable UTF-8 text: {error}\n")
     found = list(problems(minutes, notes))

@@ -44,21 +44,32 @@ def python_files(path: Path) -> Iterator[Path]:
         yield path
         return
     for file in sorted(path.rglob("*.py")):
-        if not any(part.startswith(".") or part in SKIPPED_FOLDERS for part in file.relative_to(path).parts):
+        if not any(
+            part.startswith(".") or part in SKIPPED_FOLDERS for part in file.relative_to(path).parts
+        ):
             yield file
 
 
 def measure(file: Path) -> list[tuple[int, int, str]]:
     """Return the branches, depth and place of each function."""
-    functions = (node for node in ast.walk(ast.parse(file.read_bytes())) if isinstance(node, FUNCTIONS))
-    return [(branches(node), depth(node), f"{file.as_posix()}:{node.lineno}: {node.name}") for node in functions]
+    functions = (
+        node for node in ast.walk(ast.parse(file.read_bytes())) if isinstance(node, FUNCTIONS)
+    )
+    return [
+        (branches(node), depth(node), f"{file.as_posix()}:{node.lineno}: {node.name}")
+        for node in functions
+    ]
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("paths", type=Path, nargs="+", help="Python files, or folders to search")
-    parser.add_argument("--branches", type=int, default=MAX_BRANCHES, help="most allowed (%(default)s)")
-    parser.add_argument("--depth", type=int, default=MAX_DEPTH, help="most levels allowed (%(default)s)")
+    parser.add_argument(
+        "--branches", type=int, default=MAX_BRANCHES, help="most allowed (%(default)s)"
+    )
+    parser.add_argument(
+        "--depth", type=int, default=MAX_DEPTH, help="most levels allowed (%(default)s)"
+    )
     args = parser.parse_args()
     files = dict.fromkeys(file for path in args.paths for file in python_files(path))
     if not files:

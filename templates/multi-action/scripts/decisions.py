@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Find, add and replace entries in a decision log. The log is JSON Lines and is only ever appended to."""
+"""Find, add and replace entries in a decision log, a JSON Lines file that is only appended to."""
 
 import argparse
 import json
@@ -34,7 +34,10 @@ def read(log: Path) -> dict[int, Entry]:
 
 
 def status(entry: Entry, entries: dict[int, Entry]) -> str:
-    return next((f"replaced by #{new.id}" for new in entries.values() if new.replaces == entry.id), "current")
+    return next(
+        (f"replaced by #{new.id}" for new in entries.values() if new.replaces == entry.id),
+        "current",
+    )
 
 
 def find(log: Path, words: list[str]) -> str:
@@ -55,7 +58,9 @@ def add(log: Path, decision: str, reason: str, replaces: int | None) -> str:
         if state != "current":
             raise ValueError(f"#{replaces} is {state}; use find to get the current entry's number")
     entry = Entry(max(entries, default=0) + 1, date.today().isoformat(), decision, reason, replaces)
-    gap = "\n" if entries and not log.read_bytes().endswith(b"\n") else ""  # editors may drop the last one
+    gap = (
+        "\n" if entries and not log.read_bytes().endswith(b"\n") else ""
+    )  # editors may drop the last one
     with log.open("a", encoding="utf-8") as file:
         file.write(gap + json.dumps(asdict(entry), ensure_ascii=False) + "\n")
     return f"Recorded #{entry.id}."
@@ -65,7 +70,9 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("log", type=Path, help="the log file")
     actions = parser.add_subparsers(dest="action", required=True)
-    actions.add_parser("find", help="list entries that hold all the words").add_argument("words", nargs="*")
+    actions.add_parser("find", help="list entries that hold all the words").add_argument(
+        "words", nargs="*"
+    )
     adding = actions.add_parser("add", help="record a new decision")
     adding.set_defaults(old=None)
     replacing = actions.add_parser("replace", help="record a decision in place of an earlier one")

@@ -1,0 +1,307 @@
+"""The Python API: one function for each command, which returns the record that `--json` prints.
+
+Nothing here prints. Unusable input raises `UserError`, and work that waits for somebody raises
+`Paused`. Each function imports its subject when it is called, so that validating, grading and
+packaging never load the loops, the adapters or the worksheets.
+"""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypedDict
+
+from .common.errors import UserError, require_between, user_errors
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+    from .asking.answerers import Answering
+    from .common.observer import Observer
+    from .common.provenance import Method
+    from .library.audit import Audit
+    from .library.batch import Skipped
+    from .library.calibration import Calibration
+    from .loops.options import LoopOptions
+    from .loops.running import LoopRun, Undone
+    from .skills.package import Package
+    from .tasks.evaluate import TaskEval
+    from .tasks.grading import TaskGrade
+    from .triggers.evaluate import TriggerEval
+    from .triggers.grading import TriggerGrade
+    from .validation import Validation
+
+AnyPath = str | os.PathLike[str]
+MAX_RUNS = 100
+
+
+class WhoAnswers(TypedDict, total=False):
+    """The answering options. An adapter is a command, a path, a module or an object."""
+
+    answers: AnyPath | Iterable[AnyPath]
+    adapter: object
+    judge: object
+    proposer: object
+    label: str | None
+    method: Method | None
+    workspace: AnyPath | None
+    jobs: int
+    timeout: float | None
+    max_calls: int | None
+    fresh: bool
+    observer: Observer
+
+
+def _path(given: AnyPath | bool | None) -> Path | None:
+    return None if given is None or isinstance(given, bool) else Path(given)
+
+
+def _several(given: AnyPath | Iterable[AnyPath]) -> list[Path]:
+    return [Path(given)] if isinstance(given, (str, os.PathLike)) else list(map(Path, given))
+
+
+def _answering(who: WhoAnswers) -> Answering:
+    from .asking.answerers import Answering
+
+    options: dict[str, Any] = dict(who)
+    options["answers"] = _several(who.get("answers", ()))
+    options["workspace"] = _path(who.get("workspace"))
+    return Answering(**options)
+
+
+@user_errors()
+def validate(*paths: AnyPath, fix: bool = False) -> Validation:
+    """Check skills, folders of skills, archives, and eval or result files."""
+    from .validation import validate_paths
+
+    if not paths:
+        raise UserError("there is nothing to validate. Give at least one path.")
+    return validate_paths(_several(paths), fix)
+
+
+@user_errors()
+def package(skill: AnyPath, *, output: AnyPath = ".") -> Package:
+    """Write NAME.skill in `output`. If the skill has errors, the result's `archive` is None."""
+    from .skills.package import package_skill
+
+    return package_skill(Path(skill), Path(output))
+
+
+@user_errors()
+def grade(
+    results: AnyPath,
+    *,
+    against: AnyPath | None = None,
+    threshold: float | None = None,
+    report: AnyPath | None = None,
+) -> TriggerGrade | TaskGrade:
+    """Grade a results file or a graded workspace, or compare it with the incumbent's."""
+    from .render.markup import save_page
+    from .render.page import as_page
+    from .results import describe, grade_results
+
+    require_between("--threshold", threshold, 0, 1)
+    graded = grade_results(Path(results), _path(against), threshold)
+    if report:
+        save_page(Path(report), as_page(describe(graded)))
+    return graded
+
+
+@user_errors()
+def evaluate(
+    skill: AnyPath,
+    *,
+    triggers: AnyPath | bool | None = None,
+    tasks: AnyPath | bool | None = None,
+    prompt: str | None = None,
+    description: str | None = None,
+    baseline: AnyPath | None = None,
+    library: AnyPath | None = None,
+    runs: int | None = None,
+    threshold: float | None = None,
+    **who: Unpack[WhoAnswers],
+) -> TriggerEval | TaskEval:
+    """Measure triggering or output quality. `triggers` and `tasks` are a file, or True."""
+    from .asking.workspace import workspace_of
+    from .skills.evals import TASKS, TRIGGERS
+    from .skills.skill import load_skill
+
+    require_between("--runs", runs, 1, MAX_RUNS)
+    require_between("--threshold", threshold, 0, 1)
+    wants_tasks = bool(tasks or baseline) or prompt is not None
+    wants_triggers = bool(triggers or library) or description is not None
+    if wants_tasks and wants_triggers:
+        raise UserError("--description and --library go with --triggers; --baseline does not.")
+    answering = _answering(who)
+    loaded = load_skill(Path(skill))
+    workspace = workspace_of(loaded, answering.workspace)
+    if not wants_tasks and not wants_triggers:
+        has_triggers = not TRIGGERS.is_unwritten(workspace.cases_file(TRIGGERS, loaded))
+        wants_tasks = not has_triggers and not TASKS.is_unwritten(
+            workspace.cases_file(TASKS, loaded)
+        )
+    kind = TASKS if wants_tasks else TRIGGERS
+    source = workspace.cases_file(kind, loaded, _path(tasks or triggers))
+    if prompt is None and not source.exists():
+        hint = f"`templates {kind.name}` prints one to start from."
+        raise UserError(f"there is no such file. {hint}", source)
+    if wants_tasks:
+        from .tasks.evaluate import evaluate_tasks
+
+        return evaluate_tasks(
+            loaded,
+            source,
+            answering,
+            prompt=prompt,
+            baseline=_path(baseline),
+            runs=runs,
+            threshold=threshold,
+        )
+    from .triggers.evaluate import evaluate_triggers
+
+    return evaluate_triggers(
+        loaded,
+        source,
+        answering,
+        challenger=description,
+        library=_path(library),
+        runs=runs,
+        threshold=threshold,
+    )
+
+
+@user_errors()
+def tune(
+    skill: AnyPath,
+    *,
+    triggers: AnyPath | None = None,
+    library: AnyPath | None = None,
+    candidate: AnyPath | None = None,
+    rounds: int | None = None,
+    seed: int | None = None,
+    apply: bool = False,
+    undo: bool = False,
+    **who: Unpack[WhoAnswers],
+) -> LoopRun | Undone:
+    """Improve the description, keeping only a measured gain."""
+    from .loops.options import LoopOptions
+
+    options = LoopOptions(
+        command="tune",
+        triggers=_path(triggers),
+        library=_path(library),
+        candidate=_path(candidate),
+        rounds=rounds,
+        seed=seed,
+        apply=apply,
+        undo=undo,
+    )
+    return _loop_on_one(Path(skill), options, _answering(who))
+
+
+@user_errors()
+def improve(
+    *skills: AnyPath,
+    tasks: AnyPath | None = None,
+    file: AnyPath | Iterable[AnyPath] = (),
+    feedback: AnyPath | None = None,
+    limit: int | None = None,
+    candidate: AnyPath | None = None,
+    rounds: int | None = None,
+    seed: int | None = None,
+    apply: bool = False,
+    undo: bool = False,
+    **who: Unpack[WhoAnswers],
+) -> LoopRun | Undone | list[LoopRun | Skipped]:
+    """Improve the instructions, keeping only a measured gain. Several skills give a list."""
+    from .asking.answerers import answerers_for
+    from .library.batch import improve_batch
+    from .loops.options import LoopOptions
+    from .skills.folders import library_folders, skill_root
+
+    require_between("--limit", limit, 1, 10**6)
+    if not skills:
+        raise UserError("there is nothing to improve. Give at least one skill.")
+    paths = _several(skills)
+    answering = _answering(who)
+    options = LoopOptions(
+        command="improve",
+        tasks=_path(tasks),
+        files=[name.as_posix() for name in _several(file)],
+        feedback=_path(feedback),
+        candidate=_path(candidate),
+        rounds=rounds,
+        seed=seed,
+        apply=apply,
+        undo=undo,
+    )
+    if len(paths) == 1 and Path(library_folders(paths[0])[0].path) == skill_root(paths[0]):
+        return _loop_on_one(paths[0], options, answering)
+    if tasks or options.files or feedback or candidate or undo or answering.fresh:
+        names = "--tasks, --file, --feedback, --candidate, --undo and --fresh"
+        raise UserError(f"{names} are for one skill at a time.")
+    return improve_batch(paths, options, answerers_for(answering), limit)
+
+
+def _loop_on_one(path: Path, options: LoopOptions, answering: Answering) -> LoopRun | Undone:
+    from .asking.answerers import answerers_for
+    from .asking.workspace import workspace_of
+    from .loops import running
+    from .skills.skill import load_skill
+
+    skill = load_skill(path)
+    folder = workspace_of(skill, answering.workspace).path
+    if options.undo:
+        return running.undo(skill, folder, options.command)
+    return running.run_loop(skill, folder, options, answerers_for(answering))
+
+
+@user_errors()
+def audit(
+    library: AnyPath,
+    *,
+    rubric: bool = False,
+    budget: int | None = None,
+    report: AnyPath | None = None,
+    **who: Unpack[WhoAnswers],
+) -> Audit:
+    """Rank a library, weakest first, and find the descriptions that compete."""
+    from .library.audit import LISTING_BUDGET, rank_library
+    from .library.checking import check_library
+    from .library.report import audit_report
+    from .render.markup import save_page
+    from .render.page import as_page
+    from .skills.folders import library_folders
+
+    require_between("--budget", budget, 1, 10**9)
+    skills = check_library(library_folders(Path(library)))
+    budget = budget or LISTING_BUDGET
+    if rubric or who.get("workspace"):
+        from .library.judging import audit_in_workspace
+
+        result = audit_in_workspace(Path(library), skills, budget, _answering(who), rubric)
+    else:
+        result = rank_library(skills, {}, budget)
+    if report is None:
+        return result
+    save_page(Path(report), as_page(audit_report(result)))
+    return replace(result, report=Path(report))
+
+
+@user_errors()
+def calibrate(
+    skill: AnyPath,
+    cases: AnyPath,
+    *,
+    results: AnyPath | Iterable[AnyPath] = (),
+    workspace: AnyPath | None = None,
+    add_misses: bool = False,
+) -> Calibration:
+    """Hold eval results against cases from real use."""
+    from .library.calibration import calibrate_skill
+    from .skills.skill import load_skill
+
+    loaded = load_skill(Path(skill))
+    return calibrate_skill(loaded, Path(cases), _several(results), _path(workspace), add_misses)

@@ -1,0 +1,1 @@
+"""Getting answers: requests, the answer log, worksheets and adapters."""

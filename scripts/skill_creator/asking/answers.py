@@ -1,0 +1,155 @@
+"""Reading each kind of answer, from its own fields or from the raw reply to its prompt."""
+
+import json
+import re
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from ..common.errors import UserError
+from ..common.rows import Field, Row, as_flag, as_given, as_number
+from ..common.schemas import Schema
+from .plan import CANNOT_TELL, NEEDS_TOOLS, Answer, Judgement
+from .replies import (
+    REWRITE_TAG,
+    Unreadable,
+    bare,
+    json_values,
+    missing_tool,
+    refuse_second_thoughts,
+    rewrite_in,
+    typed_choices,
+    without_reasoning,
+)
+from .verdicts import has_verdict, read_verdicts
+
+Form = Mapping[str, Any]  # the request's fields, or those of them that its kind needs for reading
+
+REWRITES = ("description", "skill")  # the other targets are drafted as JSON
+_SCHEMA = Schema("answer.json#/$defs/fields", enumerated=("method",))
+_LOAD_LINE = re.compile(r"(?im)^[ \t*_`]{0,8}SKILL[*_`]{0,4}:[ \t*_`]{0,8}(not )?loaded\W{0,8}$")
+
+
+def checked(row: Row, *fields: Field) -> dict[str, Any]:
+    record = row.normalised(fields)
+    _SCHEMA.check_row(record, row.place)
+    return record
+
+
+def _evidence(value: Any) -> str:
+    return str(value).strip()
+
+
+def _typed_flag(value: Any) -> Any:
+    return as_flag(bare(value) if isinstance(value, str) else value)
+
+
+def _as_string(value: Any) -> str:
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+
+def _decided(row: Row, field: str, read: Callable[[Row], Answer]) -> Answer:
+    """An answer whose prompt asks for JSON with `field` in it. All that it says must agree."""
+    is_filled = any(map(has_verdict, row.items(field)))
+    own = read(row) if is_filled else None
+    reply = row.get("reply")
+    if reply is None:
+        if own is None:
+            raise row.error(f"`{field}` is missing, and there is no `reply`.")
+        return own
+    try:
+        payloads = [read(Row.of(row.place, one)) for one in _payloads(_as_string(reply), field)]
+    except UserError as error:
+        raise Unreadable(error.cause) from None
+    if any(other.decision != payloads[0].decision for other in payloads):
+        raise Unreadable("the reply holds two answers that disagree.")
+    if own and own.decision != payloads[0].decision:
+        raise row.error("its `reply` contradicts its other fields. Keep one.")
+    return own or payloads[-1]
+
+
+def _payloads(reply: str, field: str) -> list[dict[str, Any]]:
+    """Each JSON object that has `field`; failing that, bare choices as a person types them."""
+    reply = without_reasoning(reply)
+    payloads = []
+    end = 0
+    for found in json_values(reply):
+        payload = {field: found.value} if isinstance(found.value, list) else found.value
+        if any(key.lower() == field for key in payload):
+            payloads.append(payload)
+            end = found.end
+    if payloads:
+        refuse_second_thoughts(reply[end:])
+        return payloads
+    choices = typed_choices(reply.strip().strip("[]"))
+    if field == "verdicts":
+        return [{field: choices}]
+    return [{field: choices[0]["choice"] if len(choices) == 1 else reply}]
+
+
+def read_trigger(row: Row, form: Form) -> Answer:
+    def read(one: Row) -> Answer:
+        record = checked(one, Field("triggered", _typed_flag), Field("evidence", _evidence))
+        if "triggered" not in record:
+            raise one.error("`triggered` is blank.")
+        return Answer(**record)
+
+    return _decided(row, "triggered", read)
+
+
+def read_judge(row: Row, form: Form) -> Answer:
+    questions = form["questions"]
+    try:
+        return _decided(row, "verdicts", lambda one: Answer(verdicts=read_verdicts(one, questions)))
+    except Unreadable:
+        lacking = missing_tool(_as_string(row.get("reply")))
+        if lacking is None:
+            raise
+        return Answer(verdicts=[Judgement(CANNOT_TELL, lacking) for _ in questions])
+
+
+def read_task(row: Row, form: Form) -> Answer:
+    given = row.get("output", "reply")
+    if given is None and not isinstance(row.cells.get("output"), str):
+        raise row.error("`output` is missing or empty.")
+    output = without_reasoning(_as_string(given)) if given is not None else ""  # it left only files
+    lacking = missing_tool(output)
+    if lacking is not None:
+        return Answer(error=f"{NEEDS_TOOLS}: {lacking}")
+    costs = checked(row, Field("tokens", as_number), Field("duration_ms", as_number))
+    if form.get("name_skill", True):
+        return Answer(output=output, **costs)
+    said = {not line[1] for line in _LOAD_LINE.finditer(output)}
+    if len(said) > 1:
+        raise Unreadable("the reply says both that the skill was loaded and that it was not.")
+    loaded = _seen_loading(row, form["skill_name"])
+    if loaded is None and said:
+        loaded = said.pop()
+    return Answer(output=_LOAD_LINE.sub("", output).strip(), triggered=loaded, **costs)
+
+
+def _seen_loading(row: Row, skill_name: str) -> bool | None:
+    """Whether a run loaded the skill, by its `triggered` or else its `steps`."""
+    record = checked(row, Field("triggered", _typed_flag), Field("steps", as_given))
+    if "triggered" in record or "steps" not in record:
+        return record.get("triggered")
+    name = rf"(?<![\w-]){re.escape(skill_name)}(?![\w-])"
+    for step in record["steps"]:
+        wanted = name if step.get("kind") == "skill" else rf"{name}[/\\]+SKILL\.md"
+        if not step.get("error") and re.search(wanted, _as_string(step.get("input"))):
+            return True
+    return False
+
+
+def read_proposal(row: Row, form: Form) -> Answer:
+    record = checked(row, Field("note"), Field("files", as_given))
+    texts = record.get("files") if isinstance(record.get("files"), dict) else None
+    own = row.get("text")
+    reply = row.get("reply")
+    if own is None and reply is None and not texts:
+        raise row.error("`text` is missing or empty.")
+    text = _as_string(own or reply or "")
+    if form["target"] not in REWRITES:
+        text = without_reasoning(text)
+    elif text and (own is None or f"<{REWRITE_TAG}>" in text):  # a raw reply, in either field
+        text = rewrite_in(text)
+    return Answer(text=text, texts=texts or None, note=record.get("note", ""))

@@ -1,0 +1,213 @@
+"""Taking people's answers into the log. Nothing that somebody wrote is passed over in silence."""
+
+from collections.abc import Container
+from dataclasses import replace
+from pathlib import Path
+
+from ..common.errors import Place, UserError
+from ..common.snapshots import File
+from ..common.text import count, listed
+from . import upgrade
+from .answerers import Answerers
+from .kinds import KINDS, read_answer
+from .log import Asked, Entry
+from .plan import Answer, Request
+from .replies import Unreadable
+from .sheets import as_asked
+from .staging import OUTPUT, is_intact, outputs_in
+from .submissions import Submission, in_reply_file, on_sheets, refuse_if_anothers, supplied
+from .workspace import Workspace
+
+
+class Intake:
+    def __init__(self, workspace: Workspace, answerers: Answerers) -> None:
+        self._workspace = workspace
+        self._log = workspace.log
+        self._answerers = answerers
+        self._note = answerers.options.observer.note
+        self._submissions: dict[str, list[Submission]] = {}
+        self._faults: list[str] = []
+        self._taken_ids: set[str] = set()
+        self.new: dict[tuple[str, str], Place] = {}  # by answerer and request
+
+    def take_asked_rows(self) -> None:
+        """Log what is new for every row that was ever asked, whichever command asked it."""
+        options = self._answerers.options
+        handed_in = [*on_sheets(self._workspace), *supplied(options.answers, options.observer)]
+        for submission in handed_in:
+            if submission.is_supplied:
+                refuse_if_anothers(submission, self._workspace, self._answerers.by_hand.key)
+            self._submissions.setdefault(submission.id, []).append(submission)
+        for asked in self._workspace.asked.by_id.values():
+            self._take(asked, self._submissions.get(asked.id, []))
+        self.refuse_faults()
+
+    def take_unasked(self, request: Request, answerer: str) -> None:
+        """Log what is handed in under a request's own id, as when an adapter failed on it."""
+        state = self._workspace.state
+        if not self._submissions and not state.has_format_1:
+            return
+        today = as_asked(request, answerer, self._answerers.options.method, staging=None)
+        candidates = [today]
+        for name in upgrade.request_ids(state, request):
+            if state.has_format_1:
+                candidates.append(upgrade.row_of_earlier_request(state, today, name))
+            elif name != today.id:
+                candidates.append(replace(today, id=name))
+        for candidate in {one.id: one for one in candidates}.values():
+            asked = self._workspace.asked.by_id.get(candidate.id)
+            if not asked or asked.answerer != answerer:
+                given = self._submissions.get(candidate.id, [])
+                from_no_sheet = [one for one in given if not one.row.has("workspace")]
+                self._take(candidate, [one for one in from_no_sheet if one.is_supplied])
+
+    def refuse_faults(self) -> None:
+        if self._faults:
+            raise UserError(
+                f"{count(len(self._faults), 'answer')} cannot be read:{listed(self._faults, 20)}\n"
+                "The other answers are kept. Correct these, clear them to be asked again, "
+                "or fill in their `error`."
+            )
+
+    def name_unused(self, used: Container[tuple[str, str]]) -> None:
+        unused = [f"{place} ({key[1]})" for key, place in self.new.items() if key not in used]
+        for name, (first, *_) in self._submissions.items():
+            if name not in self._taken_ids and (first.is_supplied or not self._log.knows(name)):
+                unused.append(f"{first.row.place} ({name})")
+        if unused:
+            self._note(
+                f"{count(len(unused), 'stale answer')} not used: the skill, the cases or the "
+                f"options may have changed since they were asked.{listed(unused, 5)}"
+            )
+
+    def _take(self, asked: Asked, submissions: list[Submission]) -> None:
+        if submissions:
+            self._taken_ids.add(asked.id)
+        try:
+            new = self._new_entries(asked, [*submissions, *in_reply_file(asked)])
+        except UserError as error:
+            self._faults.append(f"{error} ({asked.id})")
+            return
+        for submission, entry in new:
+            self._add(asked, entry, submission)
+        if KINDS[asked.kind].does_work and not new:
+            self._collect_late_files(asked)
+
+    def _new_entries(
+        self, asked: Asked, submissions: list[Submission]
+    ) -> list[tuple[Submission, Entry]]:
+        """What the files did not say last time, in the order in which to log it."""
+        read = [(submission, _entry(asked, submission)) for submission in submissions]
+        last_of_file = {submission.source: (submission, entry) for submission, entry in read}
+        changed = {source for source, pair in last_of_file.items() if self._is_new(asked, *pair)}
+        answers = [pair for pair in read if pair[0].source in changed and not pair[1].answer.error]
+        for submission, entry in answers[1:]:
+            first, its_entry = answers[0]
+            if entry.answer.decision != its_entry.answer.decision:
+                places = f"{first.row.place} and {submission.row.place}"
+                raise UserError(f"{places} give conflicting answers. Keep one.")
+        new = [pair for source, pair in last_of_file.items() if source in changed]
+        # The last one counts: an answer outranks an unreadable reply, and an `error` withdraws it.
+        return sorted(new, key=lambda pair: (not pair[1].tries_left, bool(pair[1].answer.error)))
+
+    def _is_new(self, asked: Asked, submission: Submission, entry: Entry) -> bool:
+        last_time = self._log.last_like(entry)
+        if last_time is None or _wording(last_time.answer) != _wording(entry.answer):
+            return True
+        is_saved_again = last_time.stamp not in (None, entry.stamp)
+        if not submission.is_supplied:
+            return is_saved_again
+        if last_time.lacks_files:  # the same download does not show that the row was done again
+            return is_saved_again and _output_dir(submission) == _output_of(asked)
+        recorded = self._log.get(asked.answerer, asked.request)
+        if not is_saved_again and recorded and recorded.answer.decision != entry.answer.decision:
+            self._note(
+                f"{submission.row.place}: {recorded.source} has since corrected this answer. "
+                "To go back to it, save this file again."
+            )
+        return is_saved_again
+
+    def _add(self, asked: Asked, entry: Entry, submission: Submission) -> None:
+        recorded = self._log.get(asked.answerer, asked.request)
+        if KINDS[asked.kind].does_work and not entry.answer.error:
+            is_elsewhere = _output_dir(submission) not in ("", _output_of(asked))
+            entry = _with_files(asked, entry, recorded, is_elsewhere)
+        place = submission.row.place
+        was_answered = recorded and not recorded.tries_left and not recorded.lacks_files
+        if not recorded or not was_answered:
+            self.new[asked.answerer, asked.request] = place
+        elif recorded.answer.decision != entry.answer.decision:
+            self._correct(asked, place, "this conflicts with the recorded answer, and corrects it")
+        elif _contents(recorded.answer) != _contents(entry.answer):
+            self._correct(asked, place, "the files of this run have changed, and are collected")
+        self._log.add(entry)
+
+    def _collect_late_files(self, asked: Asked) -> None:
+        """A run's files may be saved or changed after its reply was taken."""
+        recorded = self._log.get(asked.answerer, asked.request)
+        if not recorded or recorded.answer.error or recorded.tries_left or not asked.folder:
+            return
+        if not outputs_in(Path(asked.folder)):
+            return
+        entry = _with_files(asked, recorded, recorded, is_elsewhere=False)
+        if recorded.lacks_files or _contents(entry.answer) != _contents(recorded.answer):
+            place = Place(_output_of(asked))
+            self._correct(asked, place, "these files came after the reply, and are collected")
+            self._log.add(entry)
+
+    def _correct(self, asked: Asked, place: Place, what: str) -> None:
+        self._note(f"{place}: {what} ({asked.id}).")
+        self.new[asked.answerer, asked.request] = place
+        self._workspace.state.corrections += 1
+        self._workspace.save()
+
+
+def _entry(asked: Asked, submission: Submission) -> Entry:
+    """A reply that cannot be read leaves its row open. A mistyped field is the user's to fix."""
+    tries_left = 0
+    try:
+        answer = read_answer(upgrade.as_asked_today(submission.row, asked), asked.kind, asked.form)
+    except Unreadable as error:
+        answer = Answer(error=f"{submission.row.place}: {error.cause}")
+        tries_left = 1
+    method = KINDS[asked.kind].method(answer.method or asked.method)
+    return Entry(
+        answer=replace(answer, id=asked.request, method=method),
+        kind=asked.kind,
+        answerer=asked.answerer,
+        source=submission.source,
+        stamp=submission.stamp,
+        tries_left=tries_left,
+    )
+
+
+def _with_files(asked: Asked, entry: Entry, recorded: Entry | None, is_elsewhere: bool) -> Entry:
+    """The entry with what its run wrote. `is_elsewhere` if it was run in an earlier folder."""
+    files = outputs_in(Path(asked.folder)) if asked.folder else []
+    if asked.folder and is_intact(Path(asked.folder)) and not is_elsewhere:
+        return replace(entry, answer=replace(entry.answer, files=files), lacks_files=False)
+    was_collected = False
+    if recorded and not recorded.answer.error and not recorded.lacks_files:
+        was_collected = True
+        by_name: dict[str, File] = {file.name: file for file in (*recorded.answer.files, *files)}
+        files = list(by_name.values())
+    # Without a folder of today's format, only the case itself says whether files were expected.
+    may_have_had_files = bool(asked.folder and not asked.is_format_1) or asked.form["needs_tools"]
+    lacks_files = may_have_had_files and not files and not was_collected
+    return replace(entry, answer=replace(entry.answer, files=files), lacks_files=lacks_files)
+
+
+def _output_of(asked: Asked) -> str:
+    return str(Path(asked.folder, OUTPUT)) if asked.folder else "no folder"
+
+
+def _output_dir(submission: Submission) -> str:
+    return submission.row.text("output_dir")
+
+
+def _wording(answer: Answer) -> Answer:
+    return replace(answer, files=(), method=None)
+
+
+def _contents(answer: Answer) -> set[tuple[str, str]]:
+    return {(file.name, file.digest) for file in answer.files}

@@ -1,0 +1,96 @@
+"""Requests, answers, and the plans that turn the one into the other.
+
+A plan is a generator. It yields a batch of requests, is sent their answers in the same order, and
+returns a result. It never knows who answers, so it is resumed by running it again over the log.
+"""
+
+from collections.abc import Generator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple, TypeVar
+
+from ..common.provenance import Method
+from ..common.snapshots import File, digest, fingerprint
+
+T = TypeVar("T")
+
+# Two errors have a meaning of their own.
+NEEDS_TOOLS = "needs tools"
+UNSUPPORTED = "unsupported"
+CANNOT_TELL = "cannot tell"  # a judge may say this to any question
+
+
+class Sample(NamedTuple):
+    """Which asking of a question this is. The same question in another sample is asked afresh."""
+
+    phase: str
+    repeat: int = 0
+    duplicate: int = 0  # how many earlier cases have the same prompt: they must not share a run
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class Request:
+    kind: str
+    sample: Sample
+    prompt: str
+    fields: Mapping[str, Any]
+    skill: Sequence[File] = ()
+    files: Sequence[File] = ()
+    short_prompt: str = ""  # without the inlined files, for an answerer that can open them
+    earlier_prompt: str = ""  # as format 1 worded it, where that differs
+    grades_files: bool = False  # whether the files that the run writes bear on its grade
+    id: str = field(init=False)
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "id", self.id_with(self.prompt))
+
+    def id_with(self, prompt: str) -> str:
+        """An id covers all that could change the answer.
+
+        It starts with a letter, or a spreadsheet might take it for a number.
+        """
+        files = fingerprint([*self.skill, *self.files])
+        return "r" + digest(*self.sample, prompt, files, self.fields.get("needs_tools"))
+
+
+@dataclass(frozen=True)
+class Judgement:
+    """A judge's answer to one question."""
+
+    choice: str
+    evidence: str = ""
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class Answer:
+    id: str = ""
+    error: str | None = None
+    method: Method | None = None
+    # For a trigger. A task says `triggered` too, when it was not told to use the skill.
+    triggered: bool | None = None
+    evidence: str = ""
+    # For a task.
+    output: str = ""
+    files: Sequence[File] = ()
+    tokens: float | None = None
+    duration_ms: float | None = None
+    # For a judge.
+    verdicts: Sequence[Judgement] = ()
+    # For a proposer: one new value, or the new text of several files.
+    text: str = ""
+    texts: Mapping[str, str] | None = None
+    note: str = ""
+
+    @property
+    def is_final(self) -> bool:
+        """Whether asking again would be pointless."""
+        return not self.error or self.error.lower().startswith(NEEDS_TOOLS)
+
+    @property
+    def decision(self) -> object:
+        """What it says, apart from its evidence."""
+        choices = [verdict.choice for verdict in self.verdicts]
+        texts = (self.output.strip(), self.text.strip(), self.texts)
+        return bool(self.error), self.triggered, choices, texts
+
+
+Plan = Generator[list[Request], list[Answer], T]

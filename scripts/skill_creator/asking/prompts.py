@@ -1,0 +1,97 @@
+"""Putting words and files into the prompts in prompts/."""
+
+from collections.abc import Mapping, Sequence
+from functools import cache
+from string import Template
+from typing import NamedTuple
+
+from ..common.data import read_json
+from ..common.files import bundled, read_text
+from ..common.snapshots import File
+from .plan import Request, Sample
+
+MAX_INLINE = 60_000  # characters of files in one part of a prompt
+
+
+@cache
+def _template(name: str) -> Template:
+    return Template(read_text(bundled(f"prompts/{name}.md")))
+
+
+@cache
+def _earlier_templates() -> dict[str, Template]:
+    """Answers in format 1 are logged under these wordings. Add one before you edit its prompt."""
+    stored = read_json(bundled("prompts/format-1.json"))
+    return {name: Template(text) for name, text in stored.items()}
+
+
+def fill(template: str, /, **words: object) -> str:
+    return _template(template).substitute(words)
+
+
+def fill_as_earlier(template: str, /, **words: object) -> str:
+    """Empty if the prompt has not been reworded since format 1."""
+    earlier = _earlier_templates().get(template)
+    return earlier.substitute(words) if earlier else ""
+
+
+def tagged(tag: str, text: str) -> str:
+    return f"\n<{tag}>\n{text}\n</{tag}>\n" if text else ""
+
+
+class Inlined(NamedTuple):
+    text: str
+    is_complete: bool
+
+
+def inline(files: Sequence[File]) -> Inlined:
+    """The files as prompt text. One that is binary or does not fit is only named."""
+    parts = []
+    room = MAX_INLINE
+    is_complete = True
+    for file in files:
+        if file.text is not None and len(file.text) <= room:
+            room -= len(file.text)
+            parts.append(f'<file name="{file.name}">\n{file.text.rstrip()}\n</file>')
+        else:
+            is_complete = False
+            why = "binary or too long; open it if you can"
+            parts.append(f'<file name="{file.name}" not-shown="{why}"/>')
+    return Inlined("\n".join(parts), is_complete)
+
+
+class Question(NamedTuple):
+    text: str
+    choices: Sequence[str]
+
+
+def judge_request(
+    template: str,
+    words: Mapping[str, str],
+    questions: Sequence[Question],
+    sample: Sample,
+    files: Sequence[File] = (),
+) -> Request:
+    numbered = "\n".join(f"{number}. {text}" for number, (text, _) in enumerate(questions, 1))
+    asked = [{"text": text, "choices": list(choices)} for text, choices in questions]
+    return Request(
+        kind="judge",
+        sample=sample,
+        prompt=fill(template, **words, questions=numbered),
+        earlier_prompt=fill_as_earlier(template, **words, questions=numbered),
+        fields={"questions": asked, "files": []},  # their paths, once they are staged
+        files=files,
+    )
+
+
+def propose_request(fields: Mapping[str, object], sample: Sample, **words: object) -> Request:
+    """`fields` holds at least the `target` and its `current` value."""
+    template = f"propose-{fields['target']}"
+    words["current"] = fields["current"]
+    return Request(
+        kind="propose",
+        sample=sample,
+        prompt=fill(template, **words),
+        earlier_prompt=fill_as_earlier(template, **words),
+        fields={"failures": [], **fields},
+    )

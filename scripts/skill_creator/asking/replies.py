@@ -1,0 +1,147 @@
+"""Finding the payload in a model's raw reply. Nothing outside the payload is ever taken."""
+
+import json
+import re
+from itertools import islice
+from typing import Any, NamedTuple
+
+from ..common.data import DECODER
+from ..common.errors import UserError
+from ..common.text import clip
+
+REWRITE_TAG = "new-text"
+MAX_OPENERS = 200  # places in a reply at which JSON is looked for
+
+_CODE = re.compile(r"(?ms)^ {0,3}```.*?(?:^ {0,3}```|\Z)|`[^`\n]{1,200}`")
+_REASONING_TAG = re.compile(r"(?i)(?<!`)<(/?)think(?:ing)?>(?!`)")
+_REWRITE_TAG = re.compile(rf"(?i)(?<!`)<(/?){REWRITE_TAG}>")
+_JSON_OPENER = re.compile(r'\{\s{0,200}"|\[\s{0,200}\{')
+_CANNOT = re.compile(
+    r"(?m)(?:^|[.!?。！？:;,—] ?)[ \t>#*_`-]{0,12}CANNOT[*_` ]{0,4}[:：][*_`]{0,4}(.*)"
+)
+# Words after a decision that could be taking it back. Such a reply is asked for again.
+_SECOND_THOUGHTS = re.compile(
+    r"(?i)\b(?:true|false|yes|no|not|tie|triggered|verdicts?|choice|output [ab]"
+    r"|actually|wait|correct\w*|instead|rather|re(?:consider|flect|think|vis)\w*|scratch|ignore)\b"
+    r"|n['’]t\b|[{是否不]"
+)
+_CHOICE_SEPARATOR = re.compile(
+    r"(?i)[,;\n，；、]|(?<=[^\s\d#])(?<!check)(?<!question) (?=\d+[.):] )"
+)
+_NUMBERED = re.compile(r"(?i)(?:check|question)? ?#?(\d{1,4})(?:[):：]|\.(?!\d)| -)(.+)")
+_DECORATION = " \t\r*_`\"'“”•-–.。!！"
+
+
+class Unreadable(UserError):
+    """A reply whose payload is missing or in doubt. The question is asked again."""
+
+
+def without_reasoning(reply: str) -> str:
+    """What follows the reasoning, whose opening tag some servers leave out."""
+    tags = list(_REASONING_TAG.finditer(reply))
+    if tags and not reply.startswith(tags[0][0], len(reply) - len(reply.lstrip())):
+        # A tag in a block of code is being talked about.
+        blanked = _CODE.sub(lambda code: " " * len(code[0]), reply)
+        tags = list(_REASONING_TAG.finditer(blanked))
+    if not tags:
+        return reply
+    kept: list[str] = []
+    position = 0
+    is_reasoning = False
+    for tag in tags:
+        is_closing = bool(tag[1])
+        if not is_closing and not is_reasoning:
+            kept.append(reply[position : tag.start()])
+        elif is_closing and not is_reasoning:
+            kept.clear()  # it began with no opening tag
+        position = tag.end()
+        is_reasoning = not is_closing
+    if is_reasoning:
+        raise Unreadable("the reply ends in the middle of its reasoning.")
+    answer = "".join([*kept, reply[position:]]).lstrip()
+    if not answer:
+        raise Unreadable("the reply holds only reasoning.")
+    return answer
+
+
+def missing_tool(reply: str) -> str | None:
+    """What the answerer says that it lacks, if it says `CANNOT:` as the prompts ask."""
+    if "CANNOT" not in reply:
+        return None
+    found = _CANNOT.search(reply)
+    return clip(found[1], 200) if found else None
+
+
+def rewrite_in(reply: str) -> str:
+    """The text between the tags that the prompt asks for."""
+    reply = _after_reasoning(reply)
+    tags = list(_REWRITE_TAG.finditer(reply))
+    is_closing = [bool(tag[1]) for tag in tags]
+    if not tags or is_closing != [False, True] * (len(tags) // 2):
+        wanted = f"<{REWRITE_TAG}> and </{REWRITE_TAG}>"
+        raise Unreadable(f"the new text does not stand between {wanted}.")
+    pairs = zip(tags[::2], tags[1::2], strict=True)
+    texts = {reply[start.end() : end.start()].strip("\r\n") for start, end in pairs}
+    if len(texts) > 1:
+        raise Unreadable(f"the reply holds {len(texts)} different texts.")
+    text = texts.pop()
+    if not text.strip():
+        raise Unreadable("the new text is empty.")
+    return text
+
+
+def _after_reasoning(reply: str) -> str:
+    """Reasoning may draft a rewrite, and a rewrite may hold the tags of reasoning as its text."""
+    first = _REASONING_TAG.search(reply)
+    if not first:
+        return reply
+    is_opening = not first[1]
+    if is_opening and _REWRITE_TAG.search(reply, 0, first.start()):
+        return reply
+    closing = next((tag for tag in _REASONING_TAG.finditer(reply) if tag[1]), None)
+    return reply[closing.end() :] if closing else ""
+
+
+class JsonValue(NamedTuple):
+    value: Any
+    end: int
+
+
+def json_values(reply: str) -> list[JsonValue]:
+    """Each object, or list of objects, that stands whole in the text."""
+    values = []
+    end = 0
+    for opener in islice(_JSON_OPENER.finditer(reply), MAX_OPENERS):
+        if opener.start() < end:
+            continue
+        try:
+            value, end = DECODER.raw_decode(reply, opener.start())
+        except json.JSONDecodeError as error:
+            end = error.pos + 1
+        except (ValueError, RecursionError) as error:
+            raise Unreadable(f"its JSON cannot be read: {error}.") from None
+        else:
+            values.append(JsonValue(value, end))
+    return values
+
+
+def refuse_second_thoughts(after: str) -> None:
+    if _SECOND_THOUGHTS.search(after):
+        raise Unreadable(f'the reply goes on after its answer: "{clip(after.strip("` "), 60)}"')
+
+
+def bare(choice: str) -> str:
+    """A choice without its emphasis, quotes or full stop."""
+    return choice.strip(_DECORATION)
+
+
+def typed_choices(reply: str) -> list[dict[str, str]]:
+    """Choices as a person types them: `yes, no` or `1. **Yes**`. Never a search within prose."""
+    choices = []
+    for part in filter(None, map(bare, _CHOICE_SEPARATOR.split(reply))):
+        numbered = _NUMBERED.fullmatch(part.replace("*", ""))
+        if numbered:
+            choices.append({"check": numbered[1], "choice": numbered[2]})
+        else:
+            choices.append({"choice": part})
+    return choices

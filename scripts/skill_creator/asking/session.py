@@ -1,0 +1,288 @@
+"""Running a plan: each request is answered from the log, by an adapter, or on a worksheet."""
+
+import random
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+from ..common.data import to_line
+from ..common.errors import Paused, UserError
+from ..common.provenance import AnsweredBy, Method
+from ..common.snapshots import digest
+from ..common.text import count, listed
+from . import upgrade
+from .answerers import Answerers
+from .intake import Intake
+from .kinds import KINDS
+from .log import ADAPTER, Asked, Entry
+from .plan import Answer, Plan, Request, T
+from .sheets import BRIEFS, CSV_SHEET, PAGE, SHEET, row_id, tidy, write_sheets
+from .state import Progress, new_id
+from .workspace import Workspace
+
+if TYPE_CHECKING:
+    from .adapter import Adapter
+
+HOW: dict[Method, str] = {
+    "opinion": "Give each row's `prompt`, and nothing else, to a fresh context.",
+    "observed": "Install each row's copy of the skill, and try the row in a new session.",
+    "self-assessed": "Answer each row's `prompt` yourself.",
+}
+
+
+class Session:
+    """One command's questions about one skill or library.
+
+    `job` names the kind of measurement, and `lead_kind` the requests that it is mostly made of.
+    A `variant`, such as a challenger's eval, is finished apart from the job's usual run.
+    """
+
+    def __init__(
+        self,
+        workspace: Workspace,
+        answerers: Answerers,
+        job: str,
+        lead_kind: str,
+        *,
+        variant: str = "",
+        run_id: str | None = None,
+    ) -> None:
+        self.workspace = workspace
+        self.answerers = answerers
+        self.note = answerers.options.observer.note
+        self._state = workspace.state
+        self._run_key = digest(job, variant, workspace.subject, answerers.key)
+        self._run_id = run_id
+        self._used: dict[str, Entry] = {}  # by request
+        self._staged: dict[str, tuple[Request, Asked]] = {}
+        self._from_adapters: set[str] = set()  # the requests that they answered in this command
+        self._most_calls = 0
+        self._intake = Intake(workspace, answerers)
+        self._intake.take_asked_rows()
+        name = answerers.by_kind[lead_kind].name
+        self._progress = self._state.jobs.setdefault(f"{job}: {name}", Progress())
+        # --fresh starts one new measurement. Until that is finished, the same command resumes it.
+        if answerers.options.fresh and not self._progress.fresh:
+            self._progress.epoch += 1
+            self._progress.fresh = True
+            workspace.save()
+        self.phase = f"{job} {self._progress.epoch}"
+
+    @property
+    def run_id(self) -> str:
+        """The same until the run is finished. An unknown model's answers are kept under it."""
+        if self._run_id is None:
+            self._run_id = self._state.unfinished.setdefault(self._run_key, new_id())
+            self.workspace.save()
+        return self._run_id
+
+    def answerer_key(self, kind: str) -> str:
+        """What this kind's answers are logged under."""
+        answerer = self.answerers.of(kind)
+        return answerer.key if answerer.is_model_known else f"{answerer.key} {self.run_id}"
+
+    def announce(self, most: Mapping[str, int]) -> None:
+        self._most_calls = sum(most.values())
+        if self.answerers.adapters:
+            kinds = ", ".join(f"{calls:,} {kind}" for kind, calls in most.items() if calls)
+            self.note(f"At most {count(self._most_calls, 'call')} ({kinds}), apart from retries.")
+
+    def run(self, plan: Plan[T]) -> T:
+        try:
+            batch = next(plan)
+            while True:
+                batch = plan.send(self._answer(batch))
+        except StopIteration as done:
+            self._name_unused()
+            result: T = done.value
+            return result
+        except Paused:
+            self._name_unused()
+            self._set_retry(False)
+            raise
+        except UserError:
+            self._set_retry(True)  # the logged errors may have had the same cause
+            raise
+
+    def finish(self, retry_errors: bool = True) -> None:
+        """A loop with a verdict must replay to the same one, so it keeps its errors."""
+        self._progress.fresh = False
+        self._state.unfinished.pop(self._run_key, None)
+        tidy(self.workspace, self._staged.values())
+        self._set_retry(retry_errors)
+
+    def withdraw(self, kind: str) -> None:
+        """These answers turned out to be worthless, so the next run asks for them again."""
+        for entry in self._used.values():
+            if entry.kind == kind:
+                blank = Answer(id=entry.answer.id)
+                self.workspace.log.add(replace(entry, answer=blank, source=ADAPTER, tries_left=1))
+
+    def identity(self, outcome: object) -> str:
+        """The same whenever the same answerers' answers are replayed to the same outcome."""
+        answerers = sorted({entry.answerer for entry in self._used.values()})
+        return digest(self._run_key, answerers, to_line(outcome))
+
+    @property
+    def calls(self) -> dict[str, int]:
+        tally = Counter(entry.kind for entry in self._used.values())
+        return {kind: tally[kind] for kind in KINDS}
+
+    @property
+    def answered_by(self) -> list[AnsweredBy]:
+        groups: dict[tuple[str, bool, Method], Counter[bool]] = {}
+        for name, entry in self._used.items():
+            if not entry.answer.error:
+                group = (entry.kind, entry.source == ADAPTER, entry.answer.method or "opinion")
+                is_new = name in self._from_adapters or _key(entry) in self._intake.new
+                groups.setdefault(group, Counter())[is_new] += 1
+        return [
+            AnsweredBy(
+                kind=kind,
+                answerer=(self.answerers.by_kind[kind] if is_own else self.answerers.by_hand).name,
+                method=method,
+                answers=tally.total(),
+                new=tally[True],
+                reused=tally[False],
+            )
+            for (kind, is_own, method), tally in groups.items()
+        ]
+
+    def _set_retry(self, retry: bool) -> None:
+        self._progress.retry = retry
+        self.workspace.save()
+
+    def _name_unused(self) -> None:
+        self._intake.name_unused({_key(entry) for entry in self._used.values()})
+
+    def _answer(self, batch: list[Request]) -> list[Answer]:
+        requests = list({one.id: one for one in batch if one.id not in self._used}.values())
+        for request in requests:
+            self._intake.take_unasked(request, self.answerer_key(request.kind))
+        self._intake.refuse_faults()
+        # The order must tell an answerer nothing about labels or sides.
+        shuffled = requests.copy()
+        random.Random(len(requests)).shuffle(shuffled)
+        for adapter in self.answerers.adapters:
+            own = [one for one in shuffled if self.answerers.of(one.kind).adapter is adapter]
+            self._ask(adapter, own)
+        for request in requests:
+            entry = self._recorded(request)
+            if entry and not _is_open(entry, request):
+                self._use(request, entry)
+        if missing := [request for request in shuffled if request.id not in self._used]:
+            raise self._pause(missing)
+        return [self._used[request.id].answer for request in batch]
+
+    def _recorded(self, request: Request) -> Entry | None:
+        answerer = self.answerers.of(request.kind)
+        keys = [self.answerer_key(request.kind), *upgrade.earlier_answerers(self._state, answerer)]
+        for key in keys:
+            for name in upgrade.request_ids(self._state, request):
+                if entry := self.workspace.log.get(key, name):
+                    return entry
+        return None
+
+    def _use(self, request: Request, entry: Entry) -> None:
+        self._used[request.id] = entry
+        if entry.source != ADAPTER:
+            asked = self.workspace.asked.by_id.get(row_id(request, entry.answerer))
+            if asked:
+                self._staged[request.id] = (request, asked)
+
+    def _ask(self, adapter: "Adapter", requests: Sequence[Request]) -> None:
+        from .adapter import ATTEMPTS, Pending
+
+        pending = []
+        for request in requests:
+            entry = self._recorded(request)
+            if entry is None:
+                pending.append(Pending(request))
+            elif entry.tries_left and entry.answer.error:
+                pending.append(Pending(request, entry.tries_left, entry.answer.error))
+            elif _is_open(entry, request) or self._is_worth_retrying(entry):
+                pending.append(Pending(request, ATTEMPTS, entry.answer.error))
+        if not pending:
+            return
+        observer = self.answerers.options.observer
+        with observer.progress(pending[0].request.kind, len(pending)) as advance:
+
+            def record(request: Request, answer: Answer, tries_left: int) -> None:
+                self._log_from_adapter(request, answer, tries_left)
+                advance()
+
+            adapter.ask(pending, record)
+        if adapter.is_dead:
+            raise UserError(
+                f"nothing measured: the adapter `{adapter.name}` keeps failing: "
+                f"{adapter.last_error}\nFix the cause, and run the same command again."
+            )
+
+    def _is_worth_retrying(self, entry: Entry) -> bool:
+        return self._progress.retry and entry.source == ADAPTER and not entry.answer.is_final
+
+    def _log_from_adapter(self, request: Request, answer: Answer, tries_left: int) -> None:
+        method = KINDS[request.kind].method(self.answerers.options.method or answer.method)
+        entry = Entry(
+            answer=replace(answer, id=request.id, method=method),
+            kind=request.kind,
+            answerer=self.answerer_key(request.kind),
+            source=ADAPTER,
+            tries_left=tries_left,
+        )
+        self.workspace.log.add(entry)
+        self._from_adapters.add(request.id)
+
+    def _pause(self, missing: list[Request]) -> Paused:
+        adapters = [self.answerers.of(request.kind).adapter for request in missing]
+        cut_short = [adapter for adapter in adapters if adapter]
+        if not cut_short:
+            return self._pause_for_answers(missing)
+        message = f"Paused at --max-calls, after {count(self.answerers.meter.spent, 'call')}."
+        if cut_short[0].last_error:
+            message += f"\nThe last error was: {cut_short[0].last_error}"
+        return Paused("max-calls", message, open=len(cut_short))
+
+    def _pause_for_answers(self, missing: list[Request]) -> Paused:
+        method = self.answerers.options.method
+        folder = self.workspace.path
+        rows = missing[: self.answerers.meter.limit or None]
+        self._explain_open_rows(rows)
+        write_sheets(self.workspace, rows, self.answerers.by_hand.key, method)
+        tally = Counter(row.kind for row in rows)
+        kinds = " and ".join(count(number, f"{kind} row") for kind, number in tally.items())
+        waiting = f"Waiting for answers to {kinds}."
+        if self._most_calls:
+            waiting += f" Answered so far: {len(self._used):,}, of at most {self._most_calls:,}."
+        message = (
+            f"{waiting}\n{HOW[method or 'opinion']} Then use any one of these:\n"
+            f"  {folder / PAGE}  answer in a browser, download, and add --answers FILE\n"
+            f"  {folder / BRIEFS}      hand each line to a fresh subagent\n"
+            f"  {folder / SHEET}  put each raw reply in the row's `reply`\n"
+            f"  {folder / CSV_SHEET}   fill in the blank columns and save as CSV (UTF-8)"
+        )
+        return Paused("answers", message, worksheet=folder / SHEET, open=len(missing))
+
+    def _explain_open_rows(self, rows: Sequence[Request]) -> None:
+        reasons = []
+        for request in rows:
+            entry = self._recorded(request)
+            name = row_id(request, self.answerers.by_hand.key)
+            if entry and entry.answer.error:
+                reasons.append(f"{name}: {entry.answer.error}")
+            elif entry and entry.lacks_files:
+                reasons.append(
+                    f"{name}: its output folder is gone. Do it again or, if it made no files, "
+                    "put the same reply on the new sheet."
+                )
+        if reasons:
+            self.note(f"Asking again for {count(len(reasons), 'row')}:{listed(reasons, 20)}")
+
+
+def _key(entry: Entry) -> tuple[str, str]:
+    return entry.answerer, entry.answer.id
+
+
+def _is_open(entry: Entry, request: Request) -> bool:
+    return bool(entry.tries_left) or (entry.lacks_files and request.grades_files)

@@ -1,0 +1,77 @@
+"""Finding the answers that a workspace was given in format 1.
+
+That format kept answers under a bare name, listed only the open rows of the last sheet, and
+worded some prompts differently, which gave their requests other ids.
+"""
+
+from collections.abc import Iterable
+from dataclasses import replace
+
+from ..common.rows import Row
+from .answerers import Answerer
+from .kinds import KINDS
+from .log import FORMAT_1_ADAPTER, Asked
+from .plan import Request
+from .staging import row_folder
+from .state import State
+
+
+def request_ids(state: State, request: Request) -> list[str]:
+    """Today's id, and then any that the same question had."""
+    if state.has_format_1 and request.earlier_prompt:
+        return [request.id, request.id_with(request.earlier_prompt)]
+    return [request.id]
+
+
+def earlier_answerers(state: State, answerer: Answerer) -> list[str]:
+    """The other names under which this answerer's answers may be logged."""
+    if not state.has_format_1:
+        return []
+    if answerer.adapter is None:
+        return [answerer.earlier_name]
+    # A label stood for one adapter, whose command was not kept. The first to use it takes it over.
+    name = answerer.earlier_name
+    if answerer.is_labelled and state.heirs.setdefault(name, answerer.key) == answerer.key:
+        return [FORMAT_1_ADAPTER + name]
+    return []
+
+
+def rows_of_earlier_sheet(state: State, rows: Iterable[Row]) -> list[Asked]:
+    """A format 1 worksheet.json says itself what each of its rows asked."""
+    asked = []
+    for row in rows:
+        kind = row.text("kind")
+        if row.has("workspace") or kind not in KINDS or not row.has("answerer", "prompt_file"):
+            continue
+        name = row.text("id")
+        answerer = row.text("answerer")
+        asked.append(
+            Asked(
+                id=name,
+                request=name,
+                kind=kind,
+                answerer=answerer,
+                method=KINDS[kind].method(row.get("method")),
+                form={key: row.cells[key] for key in KINDS[kind].form if key in row.cells},
+                folder=_folder(state, answerer, name),
+                is_format_1=True,
+            )
+        )
+    return asked
+
+
+def row_of_earlier_request(state: State, today: Asked, earlier_id: str) -> Asked:
+    """The row that an older sheet would have had for this request."""
+    folder = _folder(state, today.answerer, earlier_id)
+    return replace(today, id=earlier_id, request=earlier_id, folder=folder, is_format_1=True)
+
+
+def _folder(state: State, answerer: str, name: str) -> str | None:
+    return str(row_folder(state.staging, answerer, name)) if state.staging else None
+
+
+def as_asked_today(row: Row, asked: Asked) -> Row:
+    """A format 1 prompt asked for the new text with nothing around it, so that is its reply."""
+    if asked.is_format_1 and asked.kind == "propose" and row.get("text") is None:
+        return Row(row.place, {**row.cells, "text": row.get("reply"), "reply": None})
+    return row

@@ -1,0 +1,116 @@
+"""`new`, `templates`, `validate` and `package`: the commands that need no answers."""
+
+import os
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+
+from .. import api
+from ..common.files import read_text
+from ..common.text import count
+from ..skills.descriptions import CATEGORIES
+from .console import Command, Output, command_line
+from .options import add_skill
+
+UPLOAD_FILES = 200
+
+
+class New(Command):
+    summary = "Scaffold a skill with its eval files. Never overwrites."
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        add = parser.add_argument
+        add("name", metavar="NAME", help="lower-case letters, digits and hyphens")
+        add("--description", metavar="TEXT", help="what the skill does and when to use it")
+        add("--template", metavar="NAME", default="skeleton", help="one that `templates` lists")
+        add(
+            "--category",
+            choices=CATEGORIES,
+            metavar="NAME",
+            help=f"{', '.join(CATEGORIES)} (default: from the description)",
+        )
+        add("--dir", type=Path, default=Path(), help="where to make the folder (default: here)")
+
+    def run(self, args: Namespace) -> Output:
+        from ..skills.scaffold import create_skill
+
+        made = create_skill(args.dir, args.name, args.template, args.description, args.category)
+        lines = [
+            f"Created {made.path} (category: {made.category})",
+            *(f"  {file}" for file in made.files),
+            f"Next: write SKILL.md and the evals, then run {command_line('validate', made.path)}",
+        ]
+        return Output("\n".join(lines), made)
+
+
+class Templates(Command):
+    summary = "List the templates, or print one."
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument("name", metavar="NAME", nargs="?", help="the template to print")
+
+    def run(self, args: Namespace) -> Output:
+        from ..skills.scaffold import TEMPLATE_FILE, list_templates, template_path
+
+        if args.name:
+            path = template_path(args.name)
+            text = read_text(path / TEMPLATE_FILE if path.is_dir() else path)
+            return Output(text.rstrip(), {"name": path.name, "text": text})
+        templates = list_templates()
+        lines = [f"{name:16} {summary}" for name, summary in templates.items()]
+        lines.append("Next: `templates NAME` prints one, and `new NAME --template NAME` uses it.")
+        listed = [{"name": name, "summary": summary} for name, summary in templates.items()]
+        return Output("\n".join(lines), {"templates": listed})
+
+
+class Validate(Command):
+    summary = "Say why a skill would not load, and what else is worth fixing."
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        add = parser.add_argument
+        add(
+            "paths",
+            metavar="PATH",
+            nargs="+",
+            type=Path,
+            help="a skill, a folder of skills, an eval or result file, or an archive",
+        )
+        add("--strict", action="store_true", help="fail on warnings too")
+        add("--fix", action="store_true", help="fix what can be fixed in only one way")
+
+    def run(self, args: Namespace) -> Output:
+        result = api.validate(*args.paths, fix=args.fix)
+        findings = result.findings
+        errors = sum(finding.severity == "error" for finding in findings)
+        warnings = len(findings) - errors
+        checked = " and ".join(count(size, noun) for noun, size in result.counts.items() if size)
+        lines = [f"{one.path}:{one.line}: fixed: {one.message}" for one in result.fixed]
+        lines += map(str, findings)
+        lines.append(f"Checked {checked}: {count(errors, 'error')}, {count(warnings, 'warning')}.")
+        if fixable := sum(one.fixable and os.path.isfile(one.path) for one in findings):
+            lines.append(f"Next: --fix repairs {fixable} of them.")
+        has_failed = errors or (args.strict and warnings)
+        return Output("\n".join(lines), result, 1 if has_failed else 0)
+
+
+class Package(Command):
+    summary = "Validate a skill and write NAME.skill."
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        add_skill(parser)
+        text = "where to write it (default: here)"
+        parser.add_argument("--output", metavar="DIR", type=Path, default=Path(), help=text)
+
+    def run(self, args: Namespace) -> Output:
+        result = api.package(args.skill, output=args.output)
+        lines = [str(finding) for finding in result.findings]
+        if result.archive is None:
+            lines.append("Nothing was packaged: fix the errors first.")
+            return Output("\n".join(lines), result, 1)
+        if result.left_out:
+            lines.append(f"Left out: {', '.join(result.left_out)}")
+        if len(result.files) > UPLOAD_FILES:
+            lines.append(f"Hosted runtimes are reported to refuse more than {UPLOAD_FILES} files.")
+        size = f"{result.archive.stat().st_size / 1000:,.1f} kB"
+        lines.append(f"Wrote {result.archive} ({count(len(result.files), 'file')}, {size}).")
+        lines.append("Next: upload it, or unzip it into an agent's skills folder.")
+        return Output("\n".join(lines), result)

@@ -1,0 +1,161 @@
+"""`eval`, `grade` and `check-adapter`."""
+
+from __future__ import annotations
+
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from .. import api
+from ..common.errors import require_between
+from ..common.text import clip
+from . import options
+from .console import Command, Output, command_line
+from .options import answering_flags, flags
+
+if TYPE_CHECKING:
+    from ..tasks.evaluate import TaskEval
+    from ..tasks.grading import TaskGrade
+    from ..triggers.evaluate import TriggerEval
+    from ..triggers.grading import TriggerGrade
+
+
+def _graded(grade: TriggerGrade | TaskGrade, *closing: str) -> Output:
+    from ..render.terminal import as_text
+    from ..results import describe
+
+    status = 0
+    if grade.threshold:
+        closing = (str(grade.threshold), *closing)
+        status = 0 if grade.threshold.met else 1
+    if not grade.is_measured:
+        status = 2
+    text = "\n\n".join(filter(None, [as_text(describe(grade)), "\n".join(closing)]))
+    return Output(text, grade, status)
+
+
+class Eval(Command):
+    summary = "Measure triggering, or output quality against a baseline."
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        add = parser.add_argument
+        one_of = parser.add_mutually_exclusive_group().add_argument
+        options.add_skill(parser)
+        one_of(
+            "--triggers",
+            metavar="FILE",
+            nargs="?",
+            const=True,
+            help="measure triggering (the default, on evals/triggers.json)",
+        )
+        one_of(
+            "--tasks",
+            metavar="FILE",
+            nargs="?",
+            const=True,
+            help="measure output quality (on evals/evals.json)",
+        )
+        one_of("--prompt", metavar="TEXT", help="try one request with and without the skill")
+        add("--description", metavar="TEXT", help="measure this in place of the skill's own")
+        add(
+            "--baseline",
+            metavar="SKILL",
+            type=Path,
+            help="for tasks, an earlier version (default: no skill)",
+        )
+        add(
+            "--runs",
+            metavar="N",
+            type=int,
+            help="runs of each case (default: best of 3 for triggers; "
+            "for tasks, 3 by adapter and 1 by worksheet)",
+        )
+        options.add_library(parser)
+        options.add_threshold(parser)
+        options.add_answering(parser)
+
+    def run(self, args: Namespace) -> Output:
+        from ..triggers.evaluate import TriggerEval
+
+        result = api.evaluate(
+            args.skill,
+            triggers=args.triggers,
+            tasks=args.tasks,
+            prompt=args.prompt,
+            description=args.description,
+            baseline=args.baseline,
+            library=args.library,
+            runs=args.runs,
+            threshold=args.threshold,
+            **options.who_answers(args),
+        )
+        files = (f"Results: {result.saved}", f"Report: {result.report}")
+        if isinstance(result, TriggerEval):
+            return _graded(result, *files, f"Next: {_after_triggers(result, args)}")
+        step = "read the outputs in the report, and note there what should change."
+        output = _graded(result, *files, f"Next: {step}")
+        if args.prompt:
+            return output._replace(text=_both_outputs(result) + output.text)
+        return output
+
+
+def _after_triggers(result: TriggerEval, args: Namespace) -> str:
+    same_queries = [*flags(args, "triggers", "library"), *answering_flags(args)]
+    if result.summary.unmeasured and not result.incumbent:
+        return "fix the cause of the errors, and run the same command again."
+    if result.incumbent:
+        return command_line("grade", result.saved, "--against", result.incumbent)
+    if args.description is not None:  # there is nothing to compare it with yet
+        return command_line("eval", args.skill, *same_queries, *flags(args, "runs"))
+    if result.summary.failed:
+        return command_line("tune", args.skill, *same_queries)
+    return command_line("eval", args.skill, "--tasks", *answering_flags(args))
+
+
+def _both_outputs(result: TaskEval) -> str:
+    (case,) = result.cases
+    sides = {result.candidate.name: case.candidate, result.baseline.name: case.baseline}
+    return "".join(f"--- {name}\n{runs[0].output}\n\n" for name, runs in sides.items())
+
+
+class Grade(Command):
+    summary = "Grade a results file or a graded workspace, or compare two."
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        add = parser.add_argument
+        add(
+            "results",
+            metavar="RESULTS",
+            type=Path,
+            help="a results file (JSON or CSV) or a graded workspace",
+        )
+        add("--against", metavar="RESULTS", type=Path, help="the incumbent's, to compare with")
+        add("--report", metavar="FILE", type=Path, help="also write an HTML report")
+        options.add_threshold(parser)
+
+    def run(self, args: Namespace) -> Output:
+        grade = api.grade(
+            args.results, against=args.against, threshold=args.threshold, report=args.report
+        )
+        return _graded(grade, f"Report: {args.report}") if args.report else _graded(grade)
+
+
+class CheckAdapter(Command):
+    summary = "Check an adapter against the contract."
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument("adapter", metavar="CMD", help="a Python file or a JSON Lines filter")
+        parser.add_argument("--timeout", metavar="S", type=float, help=options.TIMEOUT_HELP)
+
+    def run(self, args: Namespace) -> Output:
+        from ..adapter_check import check_adapter
+        from ..render.terminal import columns
+
+        require_between("--timeout", args.timeout, 0.01, 86_400)
+        result = check_adapter(args.adapter, args.timeout)
+        lines = columns([(one.result, one.check, clip(one.detail, 300)) for one in result.checks])
+        if result.ok:
+            lines.append("The adapter keeps the contract, and tells a hit from a miss.")
+        else:
+            lines.append("Fix the adapter before you trust its figures.")
+        return Output("\n".join(lines), result, 0 if result.ok else 1)

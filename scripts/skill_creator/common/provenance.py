@@ -1,0 +1,60 @@
+"""Who gave the answers behind a result, and how."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from .data import left_out_if_none, record_of
+from .rows import Row
+from .schemas import Schema
+
+Method = Literal["observed", "opinion", "self-assessed"]
+
+METHODS: dict[Method, str] = {
+    "observed": "observed in a runtime",
+    "opinion": "an opinion from a fresh context",
+    "self-assessed": "self-assessed, so not independent",
+}
+_SCHEMA = Schema("common.json#/$defs/answered_by")
+
+
+@dataclass(frozen=True, kw_only=True)
+class AnsweredBy:
+    kind: str
+    answerer: str
+    method: Method
+    answers: int
+    new: int | None = left_out_if_none()  # the first release did not count these two
+    reused: int | None = left_out_if_none()
+
+
+def read_answered_by(head: Row) -> list[AnsweredBy]:
+    entries = head.items("answered_by")
+    if entries:
+        _SCHEMA.check(entries, head.place.within("answered_by"))
+    return [record_of(AnsweredBy, entry) for entry in entries]
+
+
+def is_independent(answered_by: Sequence[AnsweredBy]) -> bool:
+    return all(entry.method != "self-assessed" for entry in answered_by)
+
+
+def about_answerers(answered_by: Sequence[AnsweredBy]) -> list[str]:
+    groups: dict[tuple[str, Method], list[AnsweredBy]] = {}
+    for entry in answered_by:
+        groups.setdefault((entry.answerer, entry.method), []).append(entry)
+    lines = []
+    for (answerer, method), entries in groups.items():
+        counts = ", ".join(f"{entry.answers:,} {entry.kind}" for entry in entries)
+        if all(entry.new is not None for entry in entries):
+            new = sum(entry.new or 0 for entry in entries)
+            reused = sum(entry.reused or 0 for entry in entries)
+            counts += f"; {new:,} new, {reused:,} reused"
+        lines.append(f"Answered by {without_folders(answerer)} ({counts}): {METHODS[method]}.")
+    return lines
+
+
+def without_folders(text: str) -> str:
+    """Each absolute path cut down to its last name. Reports get shared, and folders are private."""
+    return re.sub(r"(?<![^\s'\"=(])(?:/|[A-Za-z]:\\)\S*[/\\]", "", text)

@@ -1,0 +1,105 @@
+"""Files as they were when we read them, known by the digest of their bytes."""
+
+import hashlib
+import json
+import stat
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from .errors import UserError
+from .files import replacing
+from .text import encode
+
+MAX_TEXT_BYTES = 2**20
+BLOCK = 2**20
+RESULTS_FILE = "results.json"  # the files of its runs are stored beside it
+
+_canonical = json.JSONEncoder(sort_keys=True).encode
+
+
+@dataclass(frozen=True)
+class File:
+    """A file that goes with a request or came with an answer."""
+
+    name: str
+    digest: str
+    path: Path | None = field(default=None, repr=False)  # None when there is only `text`
+    text: str | None = field(default=None, repr=False)  # None when binary or very large
+    executable: bool = field(default=False, repr=False)
+
+    @property
+    def is_lost(self) -> bool:
+        return self.path is None and self.text is None
+
+
+def digest(*content: Any) -> str:
+    return hashlib.sha256(_canonical(content).encode()).hexdigest()[:20]
+
+
+_NO_FILES = digest([])
+
+
+def fingerprint(files: Sequence[File]) -> str:
+    if not files:
+        return _NO_FILES
+    return digest([(file.name, file.digest, file.executable) for file in files])
+
+
+def text_file(name: str, text: str, executable: bool = False) -> File:
+    hashed = hashlib.sha256(encode(text)).hexdigest()
+    return File(name=name, digest=hashed, text=text, executable=executable)
+
+
+def load_file(path: Path, name: str = "") -> File:
+    with path.open("rb") as stream:
+        start = stream.read(MAX_TEXT_BYTES + 1)
+        hasher = hashlib.sha256(start)
+        while block := stream.read(BLOCK):
+            hasher.update(block)
+    return File(
+        name=name,
+        digest=hasher.hexdigest(),
+        path=path,
+        text=as_utf8(start) if len(start) <= MAX_TEXT_BYTES else None,
+        executable=bool(path.stat().st_mode & stat.S_IXUSR),
+    )
+
+
+def as_utf8(data: bytes) -> str | None:
+    """None for what is not UTF-8 text."""
+    try:
+        return None if b"\0" in data else data.decode("utf-8")
+    except UnicodeDecodeError:
+        return None
+
+
+def write_copy(file: File, target: Path) -> None:
+    """Write exactly the bytes that were read, even if the original has been edited since."""
+    with replacing(target) as copy:
+        if file.text is not None:
+            copy.write(encode(file.text))
+            return
+        if file.path is None:
+            raise UserError("this file is no longer in the workspace.", file.name)
+        hasher = hashlib.sha256()
+        with file.path.open("rb") as original:
+            while block := original.read(BLOCK):
+                hasher.update(block)
+                copy.write(block)
+        if hasher.hexdigest() != file.digest:
+            raise UserError("this file changed while it was in use. Try again.", file.path)
+
+
+def stored_name(file: File) -> str:
+    """Where a workspace keeps an output. The prefix keeps a runtime from loading a SKILL.md."""
+    return f"outputs/{file.digest[:16]}-{Path(file.name).name[-60:]}"
+
+
+def load_stored(file: File, workspace: Path) -> File:
+    """An output with its content, from its name and digest. It `is_lost` if it is not there."""
+    path = workspace / stored_name(file)
+    if file.digest.isalnum() and path.is_file():
+        return load_file(path, file.name)
+    return File(name=file.name, digest=file.digest)

@@ -1,0 +1,70 @@
+"""Telling what a data file is for, and reading it as the command that takes it would."""
+
+from pathlib import Path
+
+from .common.errors import UserError
+from .common.tables import Table, read_table
+from .library.checking import as_finding
+from .library.field_cases import OUTCOME, parse_field_cases
+from .results import LISTS as RESULT_LISTS
+from .results import read_results, refuse_our_other_files
+from .skills.evals import REQUEST_NAMES, TASKS, TRIGGERS
+from .skills.folders import SKILL_FILE, on_disk, read_document
+from .skills.rules import Finding
+from .tasks import feedback
+from .tasks.cases import CHECK_LISTS, EXPECTED, parse_tasks
+from .tasks.inputs import load_cases
+from .triggers.sets import read_queries
+
+ALL_LISTS = (*TASKS.lists, *RESULT_LISTS, *feedback.LISTS, "iterations")
+OF_TASKS = {*CHECK_LISTS, *EXPECTED, "rule", "files", "needs_tools", "task"}
+OF_RESULTS = {"triggered", "triggers", "candidate", "passed"}
+
+
+def check_data_file(path: Path) -> list[Finding]:
+    try:
+        table = read_table(path, ALL_LISTS, (*REQUEST_NAMES, "feedback"))
+        refuse_our_other_files(table)
+        return _check(path, table)
+    except UserError as error:
+        return [as_finding(error, "bad-file", path)]
+
+
+def _check(path: Path, table: Table) -> list[Finding]:
+    rows = list(table.rows(text_as="prompt"))
+    fields = {name for row in rows for name in row.cells}
+    if path.stem == Path(TASKS.name).stem and fields.isdisjoint({"query", *OF_RESULTS}):
+        return _check_tasks(path, table)
+    if "feedback" in fields:
+        feedback.parse_reviews(table)
+    elif fields & set(OUTCOME.names) or {"request", "triggered"} <= fields:
+        parse_field_cases(table)
+    elif fields & OF_RESULTS:
+        read_results(path)
+    elif _is_trigger_set(path, fields, [row.has("should_trigger") for row in rows]):
+        read_queries(path)
+    else:
+        return _check_tasks(path, table)
+    return []
+
+
+def _is_trigger_set(path: Path, fields: set[str], is_labelled: list[bool]) -> bool:
+    """A task file may label some of its cases too."""
+    if path.stem == Path(TRIGGERS.name).stem:
+        return True
+    return fields.isdisjoint(OF_TASKS) and ("query" in fields or all(is_labelled))
+
+
+def _check_tasks(path: Path, table: Table) -> list[Finding]:
+    folders = path.absolute().parents
+    root = next((folder for folder in folders if (folder / SKILL_FILE).is_file()), None)
+    if root:
+        name = read_document(on_disk(str(root), SKILL_FILE, [])).value("name")
+        load_cases(path, root, name)
+        return []
+    parse_tasks(table)
+    try:
+        load_cases(path, path.parent, None)
+    except UserError as error:  # its inputs may yet be in the skill that it is used with
+        return [as_finding(error, "eval-file", path)]
+    return []

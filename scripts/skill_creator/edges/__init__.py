@@ -1,1 +1,0 @@
-"""Where plans meet the world: workspaces, worksheets, adapters, archives and pages."""

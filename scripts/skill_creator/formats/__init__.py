@@ -1,1 +1,0 @@
-"""One reader for each family of files, and the records that they give."""

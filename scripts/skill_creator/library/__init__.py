@@ -1,0 +1,1 @@
+"""Many skills at once, and skills in real use."""

@@ -1,0 +1,98 @@
+"""Improving several skills: the weakest first, one at a time. One bad skill stops no other."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from ..asking.answerers import Answerers
+from ..asking.session import Session
+from ..asking.workspace import default_workspace, open_workspace
+from ..common.data import as_dict
+from ..common.errors import UserError
+from ..loops.checkpoints import CHECKPOINTS, Checkpoints
+from ..loops.options import LoopOptions
+from ..loops.running import Batch, LoopRun, apply_finished, open_session, run_loop
+from ..skills.folders import library_folders, skill_root
+from ..skills.skill import load_skill
+from .audit import Ranked, rank_library
+from .checking import check_library
+from .judging import judge_rubrics
+from .rubric import QUESTIONS
+
+
+@dataclass(frozen=True, kw_only=True)
+class Skipped:
+    skill_name: str
+    adopted: bool = False
+    calls: dict[str, int] = field(default_factory=dict)
+    skipped: str  # why
+
+
+def improve_batch(
+    paths: Sequence[Path], options: LoopOptions, answerers: Answerers, limit: int | None
+) -> list[LoopRun | Skipped]:
+    skills = check_library(library_folders(*paths))
+    finished = []
+    skipped = []
+    waiting = []
+    for ranked in rank_library(skills, {}).skills:
+        try:
+            if earlier := _finished_earlier(ranked, options, answerers):
+                finished.append(earlier)
+            else:
+                waiting.append(ranked.path)
+        except UserError as error:
+            skipped.append(Skipped(skill_name=ranked.name, skipped=str(error)))
+    if limit:
+        waiting = waiting[: max(0, limit - len(finished))]
+
+    first = skill_root(paths[0])
+    shared = default_workspace(first, None if len(paths) == 1 else "library")
+    with open_workspace(answerers.options.workspace or shared, first) as workspace:
+        session = Session(workspace, answerers, "rubric", "judge", variant="batch")
+        rubrics = judge_rubrics(session, [one for one in skills if one.folder.path in waiting])
+        batch = Batch(len(finished) + len(waiting), session.run_id)
+        for ranked in (one for one in rank_library(skills, rubrics).skills if one.path in rubrics):
+            session.note(f"Skill {len(finished) + 1} of {batch.size}: {ranked.name}")
+            try:
+                finished.append(_improve(ranked, options, answerers, batch))
+            except UserError as error:
+                if any(adapter.is_dead for adapter in answerers.adapters):
+                    raise
+                skipped.append(Skipped(skill_name=ranked.name, skipped=str(error)))
+        session.finish()
+    return [*finished, *skipped]
+
+
+def _workspace_of(skill: Ranked, answerers: Answerers) -> Path:
+    own = default_workspace(Path(skill.path), skill.name)
+    shared = answerers.options.workspace
+    return shared / own.name if shared else own
+
+
+def _finished_earlier(ranked: Ranked, options: LoopOptions, answerers: Answerers) -> LoopRun | None:
+    """The result of a loop that was applied, or that is applied now."""
+    if ranked.errors or any(finding.rule == "duplicate-name" for finding in ranked.findings):
+        raise UserError(ranked.next_step)
+    folder = _workspace_of(ranked, answerers)
+    if not (folder / CHECKPOINTS).exists():
+        return None
+    skill = load_skill(Path(ranked.path))
+    with open_workspace(folder, skill.root) as workspace:
+        checkpoints = Checkpoints(workspace, skill.root, "improve")
+        for saved in checkpoints.finished[-1:]:
+            if checkpoints.is_applied(saved.change):
+                return LoopRun(**as_dict(saved.result), applied=True)
+        if not options.apply:
+            return None
+        session = open_session(workspace, options, answerers)
+        return apply_finished(skill, options, session, checkpoints)
+
+
+def _improve(ranked: Ranked, options: LoopOptions, answerers: Answerers, batch: Batch) -> LoopRun:
+    rubric = ranked.rubric
+    if rubric and rubric.weakest:
+        weakest = f"{QUESTIONS[rubric.weakest]} {rubric.advice[rubric.weakest]}"
+        options = replace(options, steer=f"A review found the skill weakest here. {weakest}")
+    skill = load_skill(Path(ranked.path))
+    return run_loop(skill, _workspace_of(ranked, answerers), options, answerers, batch)

@@ -1,0 +1,86 @@
+"""The audit that asks a judge for each skill's rubric, and keeps its result in a workspace."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from ..asking.answerers import Answering, answerers_for
+from ..asking.plan import Answer, Plan
+from ..asking.session import Session
+from ..asking.workspace import REPORT_FILE, default_workspace, open_workspace, workspace_of
+from ..common.data import to_json, versioned
+from ..common.errors import UserError
+from ..common.provenance import is_independent
+from ..render.page import as_page
+from ..results import read_results
+from ..skills.contents import list_contents
+from ..skills.lint import Checked
+from ..skills.skill import Skill, load_skill, with_files
+from ..tasks.grading import TaskGrade, grade_tasks
+from ..tasks.runs import TaskResults
+from .audit import Audit, rank_library
+from .report import audit_report
+from .rubric import Rubric, rubric_request, score_rubric
+
+
+def audit_in_workspace(
+    library: Path, skills: Sequence[Checked], budget: int, answering: Answering, is_judged: bool
+) -> Audit:
+    with open_workspace(answering.workspace or default_workspace(library), library) as workspace:
+        session = Session(workspace, answerers_for(answering), "rubric", "judge")
+        ranked = rank_library(skills, judge_rubrics(session, skills) if is_judged else {}, budget)
+        result = replace(ranked, answered_by=session.answered_by)
+        files = {
+            "audit.json": to_json(versioned(result)),
+            REPORT_FILE: as_page(audit_report(result)),
+        }
+        _, report = workspace.publish("audit", session.identity(ranked), files)
+        session.finish()
+    return replace(result, report=report)
+
+
+def judge_rubrics(session: Session, skills: Sequence[Checked]) -> dict[str, Rubric]:
+    """By path. A skill that cannot be loaded gets only what a script can decide."""
+    loaded = {}
+    requests = {}
+    for checked in skills:
+        path = checked.folder.path
+        try:
+            skill = load_skill(Path(path))
+            requests[path] = rubric_request(
+                skill.text, list_contents(skill.root).files, session.phase
+            )
+            loaded[path] = skill
+        except (UserError, OSError) as error:
+            session.note(f"Not judged: {error}")
+
+    def ask() -> Plan[list[Answer]]:
+        return (yield list(requests.values()))
+
+    session.announce({"judge": len(requests)})
+    answers = dict(zip(requests, session.run(ask()), strict=True))
+    rubrics = {}
+    for checked in skills:
+        path = checked.folder.path
+        answer = answers.get(path)
+        if answer and answer.error:
+            session.note(f"{path}: the judged dimensions are not measured: {answer.error}")
+        effect = _measured_effect(loaded[path], session) if path in loaded else None
+        rubrics[path] = score_rubric(checked.findings, answer, effect)
+    return rubrics
+
+
+def _measured_effect(skill: Skill, session: Session) -> TaskGrade | None:
+    """The latest task eval of this very version in its own workspace, if it is independent."""
+    try:
+        workspace = workspace_of(skill)
+        if not workspace.state.results:
+            return None
+        path = workspace.latest_result("tasks", with_files(skill).version)
+        results = read_results(path) if path else None
+    except (UserError, OSError) as error:
+        session.note(f"{skill.root}: its measured effect is left out: {error}")
+        return None
+    if results and isinstance(results.runs, TaskResults) and is_independent(results.answered_by):
+        return grade_tasks(results.runs)
+    return None

@@ -1,0 +1,1 @@
+"""`tune` and `improve`: search for a rewrite, confirm it, and wait at a checkpoint."""

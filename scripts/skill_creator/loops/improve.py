@@ -1,0 +1,302 @@
+"""The loop that improves a skill's instructions."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import cached_property
+from pathlib import PurePosixPath
+
+from ..asking.plan import Answer, Plan, Request
+from ..asking.prompts import inline, propose_request, tagged
+from ..common.data import Json
+from ..common.errors import UserError
+from ..common.text import encode, same_request, unfence
+from ..skills.folders import SKILL_FILE, Folder, only_among
+from ..skills.frontmatter import parse
+from ..skills.lint import check_skill
+from ..skills.secrets import without_secrets
+from ..skills.skill import Skill
+from ..tasks.checks import Check
+from ..tasks.inputs import Case
+from ..tasks.running import Trial, Tried, run_trials
+from ..tasks.runs import Grade
+from ..tasks.same_reply import SameReply
+from .confirm import ORIGINAL, Run
+from .history import unified_diff
+from .loop import Brief, Loop, Settings, Version
+from .search import Attempt
+
+GROWTH = 1.5
+ROOM = 1000  # characters by which even the smallest file may grow
+QUOTE_WORDS = 12
+FAILURES_SHOWN = 4
+OUTPUT_SHOWN = 3000
+DIFF_SHOWN = 1500
+BREAKING_WARNINGS = ("missing-file", "script-syntax", "empty-body")
+PROSE_SUFFIXES = (".md", ".markdown", ".mdx", ".txt")
+FEEDBACK = "Needs none of this feedback, which was given on an earlier output: "
+LEVEL = 0.5  # the original's score on a case that is decided by comparison with the original
+
+
+def with_feedback(case: Case, feedback: Mapping[str, str]) -> Case:
+    """Feedback becomes a judged check, so that meeting it is measured like everything else."""
+    said = feedback.get(same_request(case.task.prompt))
+    if not said:
+        return case
+    return replace(
+        case, task=replace(case.task, checks=(*case.task.checks, Check(FEEDBACK + said)))
+    )
+
+
+def _feedback_on(case: Case) -> list[str]:
+    return [check.text for check in case.task.checks if check.text.startswith(FEEDBACK)]
+
+
+def _version_of(files: Mapping[str, str], refused: str | None = None) -> Version:
+    if len(files) == 1:
+        (text,) = files.values()
+    else:
+        text = "\n".join(f"==> {name} <==\n{content}" for name, content in files.items())
+    return Version(text=text, files=files, refused=refused)
+
+
+def _limit(original: str) -> int:
+    return max(int(len(original) * GROWTH), len(original) + ROOM)
+
+
+class Improve(Loop):
+    command = "improve"
+
+    def __init__(
+        self,
+        skill: Skill,
+        cases: Sequence[Case],
+        settings: Settings,
+        names: Sequence[str] = (SKILL_FILE,),
+        steer: str = "",
+    ) -> None:
+        """`names` are the files that may change. `steer` is added to each request for a rewrite."""
+        texts = {file.name: file.text for file in skill.files if file.text is not None}
+        for name in names:
+            if name not in texts:
+                raise UserError(
+                    "--file must name one of the skill's text files.", skill.root / name
+                )
+        original = _version_of({name: texts[name] for name in names})
+        super().__init__(skill, original, [case.task.prompt for case in cases], settings)
+        self.cases = cases
+        self.steer = steer
+        self.criticised = [place for place, case in enumerate(cases) if _feedback_on(case)]
+        self._same_reply = SameReply(fewest_versions=2)
+        # The proposer must see the cases that have feedback, and no copy of a held-out one.
+        times = Counter(self.prompts)
+        unique = [place for place, prompt in enumerate(self.prompts) if times[prompt] == 1]
+        free = [place for place in unique if place not in self.criticised]
+        self.held_out = sorted(self.pick(free, settings.budget.held_out(len(cases))))
+        self.train = [place for place in range(len(cases)) if place not in self.held_out]
+
+    def calls_for(self, runs: int) -> dict[str, int]:
+        if any(case.task.is_compared for case in self.cases):
+            return {"task": 2 * runs, "judge": runs}
+        is_judged = any(case.task.questions for case in self.cases)
+        return {"task": runs, "judge": runs if is_judged else 0}
+
+    def _skill_in(self, files: Mapping[str, str]) -> Skill:
+        skill = self.skill
+        for name, text in files.items():
+            skill = skill.edited(name, text)
+        return skill
+
+    def measure(self, runs: Sequence[Run]) -> Plan[list[float | None]]:
+        versions = {run.version for run in runs}
+        skills = {version: self._skill_in(self.versions[version].files) for version in versions}
+        trials = []
+        for run in runs:
+            trial = Trial(skill=self.skill, case=self.cases[run.case], sample=self.sample(run))
+            if run.version != ORIGINAL:
+                trial = replace(trial, skill=skills[run.version], rival=trial)
+            trials.append(trial)
+        tried = yield from run_trials(self.skill.name, trials, self._same_reply)
+        if error := self._same_reply.error:
+            self.broken = f"Nothing was measured: {error}"
+        return [self._score(run, outcome) for run, outcome in zip(runs, tried, strict=True)]
+
+    def _score(self, run: Run, tried: Tried) -> float | None:
+        result, preference = tried
+        if preference:
+            is_preferred = None if preference.winner is None else preference.winner == "candidate"
+            grade = Grade("Preferred to the original", is_preferred, preference.evidence)
+            result = replace(result, grades=[grade])
+        self.runs[run] = result
+        # Its partner is scored apart, so a check cannot be left out on both sides: the run is.
+        gaps = [result.error, *(one.evidence for one in result.grades if one.passed is None)]
+        if gap := next(filter(None, gaps), None):
+            self.errors.append(gap)
+            return None
+        if preference:
+            return preference.score
+        return result.score if result.grades else LEVEL
+
+    def _file_for(self, brief: Brief) -> str:
+        """Several files take turns."""
+        names = list(self.versions[ORIGINAL].files)
+        return names[(brief.sample.repeat - 1) % len(names)]
+
+    def request(self, brief: Brief) -> Request:
+        name = self._file_for(brief)
+        parent = self.versions[brief.parent].files
+        aim = self._aim(brief.failures)
+        shown = self._failures_shown(brief.failures, aim)
+        others = {SKILL_FILE: self.skill.text, **parent}
+        del others[name]
+        approach = "Make one focused change."
+        if brief.from_scratch:
+            approach = "Small changes have not helped: write the file afresh."
+        fields = {"target": "skill", "file": name, "current": parent[name], "failures": shown}
+        return propose_request(
+            fields | {"skill_files": dict(parent)},
+            brief.sample,
+            skill_name=self.skill.name,
+            file=name,
+            context="".join(tagged(other, text) for other, text in others.items()),
+            failed="".join(tagged("run", _as_text(failure)) for failure in shown).strip(),
+            aim=self._goal(aim),
+            approach=approach,
+            limit=f"{_limit(self.versions[ORIGINAL].files[name]):,}",
+            attempts=brief.attempts,
+            variation=brief.variation,
+        )
+
+    def _failed_checks(self, run: Run) -> list[Grade]:
+        return [grade for grade in self.runs[run].grades if grade.passed is False]
+
+    def _aim(self, failures: Sequence[Run]) -> str | None:
+        """The check that fails most, unless some feedback is unmet."""
+        failed = Counter(grade.text for run in failures for grade in self._failed_checks(run))
+        return max(failed, key=lambda text: (text.startswith(FEEDBACK), failed[text]), default=None)
+
+    def _goal(self, aim: str | None) -> str:
+        """All the feedback is in it, whatever the judge made of that."""
+        lines = ["Aim at outputs that a demanding user would prefer to these."]
+        if aim:
+            lines = [f"Aim at this check: {aim}"]
+        for case in self.cases:
+            for text in _feedback_on(case):
+                if text != aim:
+                    lines.append(f"The user said of an output: {text.removeprefix(FEEDBACK)}")
+        return "\n".join([*lines, self.steer]).strip()
+
+    def _failures_shown(self, failures: Sequence[Run], aim: str | None) -> list[Json]:
+        """One run of each case, those that fail the `aim` first."""
+
+        def misses_aim(run: Run) -> bool:
+            return all(grade.text != aim for grade in self._failed_checks(run))
+
+        by_case: dict[int, Run] = {}
+        for run in sorted(failures, key=misses_aim):
+            by_case.setdefault(run.case, run)
+        return [self._failure(run) for run in list(by_case.values())[:FAILURES_SHOWN]]
+
+    def _failure(self, run: Run) -> Json:
+        result = self.runs[run]
+        task = self.cases[run.case].task
+        output = f"{result.output}\n{inline(result.files).text}".strip()
+        return {
+            "task": task.prompt,
+            "expected_output": task.expected,
+            "output": without_secrets(output)[:OUTPUT_SHOWN],
+            "failed_checks": [
+                {"text": grade.text, "evidence": without_secrets(grade.evidence)}
+                for grade in self._failed_checks(run)
+            ],
+        }
+
+    def review(self, answer: Answer, brief: Brief | None) -> Version:
+        original = self.versions[ORIGINAL].files
+        if brief is None:
+            files = dict.fromkeys(original, answer.text)
+        else:
+            given = answer.texts or {self._file_for(brief): answer.text}
+            if strays := sorted(given.keys() - original.keys()):
+                return _version_of(original, f"It changes {strays[0]}, which --file does not name.")
+            files = dict(self.versions[brief.parent].files)
+            files |= {name: _shaped_like(original[name], text) for name, text in given.items()}
+        refused = self._refusal(files, is_own=brief is None)
+        if brief and SKILL_FILE in files and not refused:
+            # Task runs cannot tell what a change to the frontmatter does, so it is put back.
+            old, new = original[SKILL_FILE], files[SKILL_FILE]
+            files[SKILL_FILE] = old[: parse(old).body] + new[parse(new).body :]
+        version = _version_of(files, refused)
+        if not refused and self.quotes(version.text, QUOTE_WORDS, is_own=brief is None):
+            return replace(version, refused="It pastes in a test case.")
+        return version
+
+    def _refusal(self, files: Mapping[str, str], is_own: bool) -> str | None:
+        for name, text in files.items():
+            if refused := _misfit(name, text, self.versions[ORIGINAL].files[name], is_own):
+                return refused
+        if faults := [fault for fault in self._faults(files) if fault not in self._old_faults]:
+            return f"It does not validate: {faults[0]}."
+        document = parse(files.get(SKILL_FILE, self.skill.text))
+        if document.value("name") != self.skill.name:
+            return "It changes the skill's name."
+        if is_own and document.value("description") != self.skill.description:
+            return (
+                "It changes the description, which task runs cannot measure. Use `tune` for that."
+            )
+        return None
+
+    @cached_property
+    def _old_faults(self) -> list[str]:
+        return self._faults(self.versions[ORIGINAL].files)
+
+    def _faults(self, files: Mapping[str, str]) -> list[str]:
+        texts = {file.name: file.text or "" for file in self._skill_in(files).files}
+        folder = Folder(
+            path="",
+            name=self.skill.name,
+            main=SKILL_FILE,
+            files=list(texts),
+            read=lambda name, _: encode(texts[name]),
+            exists=only_among(list(texts)),
+        )
+        return [
+            finding.message
+            for finding in check_skill(folder).findings
+            if finding.severity == "error" or finding.rule in BREAKING_WARNINGS
+        ]
+
+    def describe(self, attempt: Attempt) -> str:
+        before = self.versions[attempt.parent].files
+        return unified_diff(before, self.versions[attempt.version].files)[:DIFF_SHOWN]
+
+
+def _shaped_like(original: str, text: str) -> str:
+    """A rewrite without a fence around it, and with the original's line ends."""
+    if not original.lstrip().startswith("```"):
+        text = unfence(text)
+    text = text.replace("\r\n", "\n").strip("\ufeff\n")
+    if "\r\n" in original:
+        text = text.replace("\n", "\r\n")
+    ending = original[len(original.rstrip("\r\n")) :]
+    return text + ending
+
+
+def _misfit(name: str, text: str, original: str, is_own: bool) -> str | None:
+    if len(text) > _limit(original):
+        return f"It has {len(text):,} characters; the limit is {_limit(original):,}."
+    is_prose = PurePosixPath(name).suffix.lower() in PROSE_SUFFIXES
+    if not is_own and not is_prose and "\n```" in text and "```" not in original:
+        return f"It holds Markdown, and {name} is not a Markdown file."
+    return None
+
+
+def _as_text(failure: Json) -> str:
+    checks = (f"- {check['text']} ({check['evidence']})" for check in failure["failed_checks"])
+    parts = {
+        "request": failure["task"],
+        "expected": failure["expected_output"],
+        "output": failure["output"],
+        "failed": "\n".join(checks),
+    }
+    return "".join(tagged(tag, text) for tag, text in parts.items()).strip()

@@ -1,0 +1,193 @@
+"""From a skill and its eval files to a loop that is ready to run. Missing cases are drafted."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from itertools import chain, zip_longest
+from pathlib import Path
+
+from ..asking.plan import Plan, Sample
+from ..asking.prompts import propose_request
+from ..asking.replies import json_values
+from ..asking.session import Session
+from ..common.data import to_json, versioned
+from ..common.errors import Paused, UserError
+from ..common.files import read_text, write_text
+from ..common.tables import Table, table_in
+from ..common.text import count, same_request
+from ..skills.collisions import nearest
+from ..skills.evals import REQUEST_NAMES, TASKS, TRIGGERS, EvalFile
+from ..skills.folders import SKILL_FILE
+from ..skills.skill import Skill, load_neighbours, require_triggering, with_files
+from ..tasks.cases import RunsScript, parse_tasks
+from ..tasks.feedback import read_feedback
+from ..tasks.inputs import Case, load_cases
+from ..triggers.sets import Query, parse_queries, read_queries
+from .improve import Improve, with_feedback
+from .loop import Loop, Settings
+from .options import LoopOptions
+from .search import IMPROVE, IMPROVE_BY_HAND, TUNE, TUNE_BY_HAND
+from .tune import Tune, about_neighbours
+
+BUDGETS = {"tune": TUNE, "improve": IMPROVE}
+BUDGETS_BY_HAND = {"tune": TUNE_BY_HAND, "improve": IMPROVE_BY_HAND}
+DRAFT_ATTEMPTS = 3
+GUARDED_QUERIES = 12
+GUARDED_NEIGHBOURS = 4
+
+
+def prepare(skill: Skill, options: LoopOptions, session: Session) -> Loop:
+    loop = (_tune if options.command == "tune" else _improve)(skill, options, session)
+    loop.inputs += filter(None, (options.candidate, options.feedback))
+    return loop
+
+
+def _settings(options: LoopOptions, session: Session) -> Settings:
+    is_by_adapter = not session.answerers.is_by_hand(options.run_kind)
+    budget = (BUDGETS if is_by_adapter else BUDGETS_BY_HAND)[options.command]
+    return Settings(
+        budget=replace(budget, rounds=options.rounds or budget.rounds),
+        phase=session.phase,
+        seed=options.seed or 0,
+        is_by_adapter=is_by_adapter,
+        is_self_assessed=session.answerers.options.is_self_assessed,
+        candidate=read_text(options.candidate) if options.candidate else None,
+    )
+
+
+def _tune(skill: Skill, options: LoopOptions, session: Session) -> Loop:
+    require_triggering(skill)
+    neighbours = load_neighbours(options.library, skill)
+    source = session.workspace.cases_file(TRIGGERS, skill, options.triggers)
+    if not options.triggers and TRIGGERS.is_unwritten(source):
+        others = about_neighbours(neighbours)
+        _draft(skill, session, TRIGGERS, parse_queries, target="queries", neighbours=others)
+    queries = read_queries(source)
+    theirs = _their_queries(skill, neighbours, queries, session.note)
+    if session.answerers.options.method == "observed":
+        skill = with_files(skill, [source, options.candidate])
+    loop = Tune(skill, queries, source, _settings(options, session), neighbours, theirs)
+    loop.inputs.append(source)
+    return loop
+
+
+def _their_queries(
+    skill: Skill, neighbours: Sequence[Skill], own: Sequence[Query], note: Callable[[str], None]
+) -> list[str]:
+    """Queries that belong to the nearest neighbours, which a rewrite must leave to them."""
+    claimed = {same_request(query.query) for query in own if query.should_trigger}
+    groups: list[list[str]] = []
+    for place in nearest(skill.description, [other.description for other in neighbours]):
+        try:
+            path = TRIGGERS.find(neighbours[place].root)
+            if len(groups) < GUARDED_NEIGHBOURS and not TRIGGERS.is_unwritten(path):
+                theirs = (query.query for query in read_queries(path) if query.should_trigger)
+                groups.append([query for query in theirs if same_request(query) not in claimed])
+        except UserError as error:
+            note(f"Skipping a neighbour's queries: {error}")
+    if neighbours and not groups:
+        note("No neighbour has a trigger set, so only your near misses guard their queries.")
+    in_turn = dict.fromkeys(filter(None, chain.from_iterable(zip_longest(*groups))))
+    return list(in_turn)[:GUARDED_QUERIES]
+
+
+def _improve(skill: Skill, options: LoopOptions, session: Session) -> Loop:
+    source = session.workspace.cases_file(TASKS, skill, options.tasks)
+    if not options.tasks and TASKS.is_unwritten(source):
+        _draft(skill, session, TASKS, parse_tasks, target="tasks")
+    cases = load_cases(source, skill.root, skill.name)
+    if options.feedback:
+        tasks = [case.task for case in cases]
+        feedback = read_feedback(options.feedback, tasks, skill.name, session.workspace.path)
+        for place in feedback.on_baselines:
+            session.note(f"{place}: this is about a baseline's output, so it is not used.")
+        cases = [with_feedback(case, feedback.by_prompt) for case in cases]
+    usable, remarks = _for_improving(cases)
+    if not usable:
+        raise UserError("in every case the skill must stay unloaded. Use `tune` for that.", source)
+    skill = with_files(skill, [source, options.feedback])
+    if options.candidate:  # it may be lying in the skill's folder
+        draft = options.candidate.resolve()
+        others = [file for file in skill.files if file.path and file.path.resolve() != draft]
+        skill = replace(skill, files=others)
+    names = list(dict.fromkeys(Path(name).as_posix() for name in options.files)) or [SKILL_FILE]
+    loop = Improve(skill, usable, _settings(options, session), names, options.steer)
+    loop.remarks += remarks
+    loop.inputs += [source, *(file.path for case in usable for file in case.files if file.path)]
+    return loop
+
+
+def _for_improving(cases: Sequence[Case]) -> tuple[list[Case], list[str]]:
+    """The cases and checks that instructions can be measured on, and a word on the others."""
+    usable = []
+    staying_out = []
+    scripted = []
+    for case in cases:
+        task = case.task
+        checks = tuple(check for check in task.checks if not isinstance(check.rule, RunsScript))
+        if not task.names_skill:
+            staying_out.append(task.id)
+            continue
+        if checks != task.checks:
+            scripted.append(task.id)
+        usable.append(replace(case, task=replace(task, checks=checks)))
+    remarks = []
+    if staying_out:
+        names = ", ".join(staying_out)
+        remarks.append(
+            f"Left out, since only the description keeps a skill unloaded: case {names}."
+        )
+    if scripted:
+        remarks.append(
+            f"Undecided, and in no score: `expected_script` in case {', '.join(scripted)}."
+        )
+    return usable, remarks
+
+
+def _draft(
+    skill: Skill,
+    session: Session,
+    kind: EvalFile,
+    parse: Callable[[Table], Sequence[object]],
+    *,
+    target: str,
+    neighbours: str = "",
+) -> None:
+    """Ask for a first set of queries or tasks, save it, and pause for the user's review."""
+
+    def ask() -> Plan[Table]:
+        fields = {"target": target, "current": skill.text}
+        cause = ""
+        for attempt in range(DRAFT_ATTEMPTS):
+            sample = Sample(session.phase, attempt)
+            (answer,) = yield [propose_request(fields, sample, neighbours=neighbours)]
+            try:
+                table = _drafted_cases(answer.text, kind)
+                parse(table)
+            except UserError as error:
+                cause = answer.error or error.cause
+            else:
+                return table
+        session.withdraw("propose")
+        raise UserError(f"no usable {target} in {DRAFT_ATTEMPTS} tries: {cause}")
+
+    records = session.run(ask()).records
+    workspace = session.workspace
+    path = workspace.draft(kind)
+    key = "queries" if kind is TRIGGERS else "evals"
+    write_text(path, to_json(versioned({"skill_name": skill.name, key: records})))
+    workspace.state.drafts.setdefault(kind.name, workspace.subject)
+    workspace.save()
+    raise Paused(
+        "review",
+        f"Drafted {count(len(records), 'case')} for {skill.name}, which had none: {path}\n"
+        "Everything rests on them, so review them first. "
+        f"To keep them, copy the file to {skill.root / kind.paths[0]}",
+        file=path,
+    )
+
+
+def _drafted_cases(reply: str, kind: EvalFile) -> Table:
+    values = [found.value for found in json_values(reply)]
+    if not values or any(value != values[0] for value in values):
+        raise UserError("the reply does not hold one list of cases, as JSON.")
+    return table_in(values[0], "the reply", (*kind.lists, "tasks"), REQUEST_NAMES)

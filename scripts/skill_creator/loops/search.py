@@ -1,0 +1,321 @@
+"""The search behind `tune` and `improve`: race rewrites on training cases, and confirm the best.
+
+The race is cheap and often fooled by noise. That is safe, because none of its runs counts as
+evidence: `confirm` alone decides what is adopted, and it alone runs the held-out cases.
+"""
+
+from __future__ import annotations
+
+import math
+from collections import defaultdict
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
+from random import Random
+from statistics import fmean
+from typing import Literal, Protocol
+
+from ..asking.plan import Plan
+from ..common.stats import mean
+from .confirm import ORIGINAL, Effort, LoopVerdict, Pair, Run, confirm, repeats, unmeasured
+
+PHASE = "search"
+FEWEST_RUNS = 3  # of a version in one step of a race; fewer cases than this are repeated
+FEWEST_TO_HOLD_OUT = 5  # cases; a smaller set is all needed for training
+
+
+@dataclass(frozen=True)
+class Proposal:
+    version: int
+    refused: str | None = None  # why it gets no run
+
+
+@dataclass(frozen=True, kw_only=True)
+class Attempt:
+    version: int
+    parent: int
+    outcome: Literal["kept", "dropped", "refused"]
+    reason: str
+    score: float | None = None  # on training; the parent's stands in for cases that it never ran
+
+
+class Subject(Protocol):
+    """What is being improved. Each call is one batch of requests."""
+
+    def measure(self, runs: Sequence[Run]) -> Plan[list[float | None]]:
+        """A score from 0 to 1 for each run, or None for an error."""
+
+    def propose(
+        self,
+        parent: int,
+        failures: Sequence[Run],
+        attempts: Sequence[Attempt],
+        count: int,
+        from_scratch: bool,
+    ) -> Plan[list[Proposal]]:
+        """`count` rewrites of `parent`, given its training runs that fell short, worst first."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Budget:
+    rounds: int
+    proposals: int  # in each round
+    # The lead that a rewrite must exceed after the hard cases, after all, and after each rematch.
+    bars: tuple[float, ...]
+    clean_sweeps: int  # of the original, before "nothing fails" is believed
+    confirmation: Effort
+    held_out_share: float
+    scratch_after: int | None = None  # rounds in a row with nothing kept, before one fresh start
+
+    def held_out(self, cases: int) -> int:
+        """How many of a set's cases to hold out."""
+        return round(cases * self.held_out_share) if cases >= FEWEST_TO_HOLD_OUT else 0
+
+
+TUNE = Budget(
+    rounds=7,
+    proposals=2,
+    bars=(0, 0),
+    clean_sweeps=3,
+    confirmation=Effort(pairs=14, batches=14),
+    held_out_share=0.4,
+)
+TUNE_BY_HAND = replace(
+    TUNE, rounds=3, proposals=3, clean_sweeps=1, confirmation=Effort(pairs=20, batches=1, padding=3)
+)
+IMPROVE = Budget(
+    rounds=14,
+    proposals=1,
+    bars=(-1, -1, -0.5, 0),
+    clean_sweeps=3,
+    confirmation=Effort(pairs=40, batches=40),
+    held_out_share=0.3,
+    scratch_after=4,
+)
+IMPROVE_BY_HAND = replace(
+    IMPROVE,
+    rounds=3,
+    proposals=2,
+    bars=(0, 0),
+    clean_sweeps=1,
+    confirmation=Effort(pairs=20, batches=3, padding=2),
+    scratch_after=2,
+)
+
+
+@dataclass(frozen=True)
+class Outcome:
+    verdict: LoopVerdict
+    finalist: int | None = None
+    attempts: Sequence[Attempt] = ()
+    baseline: float | None = None  # the original's training score in the search
+    pairs: Sequence[Pair] = ()
+
+    @property
+    def adopted(self) -> bool:
+        return self.verdict == "adopted"
+
+
+def search(
+    subject: Subject,
+    train: Sequence[int],
+    held_out: Sequence[int],
+    budget: Budget,
+    seed: int = 0,
+    candidate: int | None = None,
+    criticised: Collection[int] = (),
+) -> Plan[Outcome]:
+    """Look for a better version than the original, or put `candidate` straight to the test.
+
+    The user has found fault with the `criticised` cases, so they get a round even if they pass.
+    """
+    race = _Race(subject, train, budget, criticised)
+    finalist = candidate
+    if finalist is None:
+        finalist = yield from race.run()
+        if unmeasured(race.scores()):
+            return race.outcome("unmeasured")
+        if finalist == ORIGINAL:
+            return race.outcome("no-better" if race.failures(ORIGINAL) else "nothing-fails")
+    verdict, pairs = yield from confirm(
+        subject.measure,
+        finalist,
+        train,
+        held_out,
+        race.fixed(finalist),
+        budget.confirmation,
+        Random(seed),
+    )
+    return replace(race.outcome(verdict), finalist=finalist, pairs=pairs)
+
+
+def most_calls(
+    budget: Budget, n_train: int, n_held_out: int, candidate: bool = False
+) -> tuple[int, int]:
+    """The runs and the proposals that `search` never exceeds."""
+    confirming = 2 * budget.confirmation.most_pairs(n_train + n_held_out)
+    if candidate:
+        return confirming, 0
+    sweep = n_train * repeats(FEWEST_RUNS, n_train)
+    sweeps = len(budget.bars) - 1
+    screen = max((hard * repeats(FEWEST_RUNS, hard) for hard in range(n_train + 1)), default=0)
+    # The best of a round may get every sweep, and extra repeats if the hard cases are few.
+    each_round = (budget.proposals - 1) * screen + sweeps * sweep + FEWEST_RUNS
+    original = max(sweeps, budget.clean_sweeps) * sweep
+    return original + budget.rounds * each_round + confirming, budget.rounds * budget.proposals
+
+
+class _Race:
+    """The training runs so far, and the decisions that rest on them."""
+
+    def __init__(
+        self, subject: Subject, train: Sequence[int], budget: Budget, criticised: Collection[int]
+    ) -> None:
+        self.subject = subject
+        self.train = train
+        self.budget = budget
+        self.criticised = criticised
+        self.depth = repeats(FEWEST_RUNS, len(train))  # runs of each case in one sweep
+        self.runs: defaultdict[int, dict[Run, float | None]] = defaultdict(dict)  # by version
+        self.attempts: list[Attempt] = []
+
+    def run(self) -> Plan[int]:
+        """The version that leads when the rounds, or the failures, run out."""
+        for sweeps in range(1, self.budget.clean_sweeps + 1):
+            yield from self.measure([ORIGINAL], self.train, sweeps * self.depth)
+            if self.failures(ORIGINAL) or unmeasured(self.scores()):
+                break
+        leader = ORIGINAL
+        misses = 0  # rounds in a row in which nothing was kept
+        scratch_after = self.budget.scratch_after
+        for _ in range(self.budget.rounds):
+            failures = self.failures(leader)
+            if not failures and not self.attempts:
+                failures = [run for run in self.runs[ORIGINAL] if run.case in self.criticised]
+            if not failures or unmeasured(self.scores()):
+                break
+            from_scratch = misses == scratch_after
+            if from_scratch:
+                scratch_after = None
+            count = 1 if from_scratch else self.budget.proposals
+            tried = tuple(self.attempts)
+            proposals = yield from self.subject.propose(
+                leader, failures, tried, count, from_scratch
+            )
+            winner = yield from self.round(leader, proposals)
+            misses = misses + 1 if winner == leader else 0
+            leader = winner
+        return leader
+
+    def round(self, leader: int, proposals: Sequence[Proposal]) -> Plan[int]:
+        """Try the rewrites on the cases that have ever failed. The best challenges the leader."""
+        rivals = [proposal.version for proposal in proposals if proposal.refused is None]
+        failed = {run.case for version in self.runs for run in self.failures(version)}
+        hard = [case for case in self.train if case in failed or case in self.criticised]
+        yield from self.measure(rivals, hard, repeats(FEWEST_RUNS, len(hard)))
+        best = max(
+            rivals, key=lambda rival: sum(self.gains(rival, leader).values()), default=leader
+        )
+        winner = leader
+        for proposal in proposals:
+            version = proposal.version
+            if proposal.refused is not None:
+                refused = Attempt(
+                    version=version, parent=leader, outcome="refused", reason=proposal.refused
+                )
+                self.attempts.append(refused)
+                continue
+            if not self.means(version):
+                reason = "None of its runs could be measured."
+            elif self.lead(version, leader) <= self.budget.bars[0]:
+                reason = "It did no better than its parent on the cases that had failed."
+            elif version != best:
+                reason = "Another rewrite did at least as well on the cases that had failed."
+            elif (yield from self.challenge(version, leader)):
+                winner = version
+                reason = "It beat its parent on the training cases."
+            else:
+                reason = "It did not beat its parent on the training cases."
+            attempt = Attempt(
+                version=version,
+                parent=leader,
+                outcome="kept" if version == winner else "dropped",
+                reason=reason,
+                score=self.score(version, leader),
+            )
+            self.attempts.append(attempt)
+        return winner
+
+    def score(self, version: int, parent: int) -> float | None:
+        own = self.means(version)
+        return mean((self.means(parent) | own).values()) if own else None
+
+    def challenge(self, rival: int, leader: int) -> Plan[bool]:
+        """Sweep all the cases, then rerun both where they differ, while the rival keeps up."""
+        cases = self.train
+        for sweeps, bar in enumerate(self.budget.bars[1:], start=1):
+            yield from self.measure([leader, rival], cases, sweeps * self.depth)
+            if self.lead(rival, leader) <= bar:
+                return False
+            cases = [case for case, gain in self.gains(rival, leader).items() if gain]
+        return True
+
+    def measure(self, versions: Sequence[int], cases: Sequence[int], depth: int) -> Plan[None]:
+        """Bring each version up to `depth` runs of each case, in one batch."""
+        wanted = (
+            Run(v, case, PHASE, repeat)
+            for repeat in range(depth)
+            for case in cases
+            for v in versions
+        )
+        runs = [run for run in wanted if run not in self.runs[run.version]]
+        if runs:
+            for run, score in zip(runs, (yield from self.subject.measure(runs)), strict=True):
+                self.runs[run.version][run] = score
+
+    def scores(self) -> list[float | None]:
+        return [score for runs in self.runs.values() for score in runs.values()]
+
+    def by_case(self, *versions: int) -> dict[int, list[float]]:
+        scores = defaultdict(list)
+        for version in versions:
+            for run, score in self.runs[version].items():
+                if score is not None:
+                    scores[run.case].append(score)
+        return scores
+
+    def means(self, version: int) -> dict[int, float]:
+        return {case: fmean(scores) for case, scores in self.by_case(version).items()}
+
+    def gains(self, rival: int, leader: int) -> dict[int, float]:
+        """The difference on each case that both have a score for, rounded so that a tie is 0."""
+        theirs = self.means(leader)
+        return {
+            case: round(own - theirs[case], 12)
+            for case, own in self.means(rival).items()
+            if case in theirs
+        }
+
+    def lead(self, rival: int, leader: int) -> float:
+        """The total gain over its spread if each sign were a coin toss. One case won alone is 1."""
+        gains = self.gains(rival, leader).values()
+        return round(sum(gains) / math.hypot(*gains), 6) if any(gains) else 0
+
+    def failures(self, version: int) -> list[Run]:
+        means = self.means(version)
+        failed = {
+            run: score
+            for run, score in self.runs[version].items()
+            if score is not None and score < 1
+        }
+        return sorted(failed, key=lambda run: (failed[run], run.repeat, means[run.case]))
+
+    def fixed(self, finalist: int) -> set[int]:
+        """The cases on which the finalist's every run beat the original's every run."""
+        old = self.by_case(ORIGINAL)
+        new = self.by_case(finalist)
+        return {case for case in old.keys() & new.keys() if min(new[case]) > max(old[case])}
+
+    def outcome(self, verdict: LoopVerdict) -> Outcome:
+        return Outcome(
+            verdict, attempts=self.attempts, baseline=mean(self.means(ORIGINAL).values())
+        )

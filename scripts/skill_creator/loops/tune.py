@@ -1,0 +1,172 @@
+"""The loop that improves a description."""
+
+import re
+from collections.abc import Sequence
+
+from ..asking.plan import Answer, Plan, Request, Sample
+from ..asking.prompts import propose_request, tagged
+from ..common.data import as_dict
+from ..common.errors import Source, UserError
+from ..common.text import one_line, unfence
+from ..skills.folders import SKILL_FILE
+from ..skills.frontmatter import parse, set_description
+from ..skills.rules import MAX_DESCRIPTION
+from ..skills.skill import Skill
+from ..triggers.grading import grade_triggers
+from ..triggers.report import NEVER_TRIGGERED
+from ..triggers.running import BEST_OF, Listing, list_skill, measure_triggers, trigger_request
+from ..triggers.sets import Query
+from .confirm import ORIGINAL, Run
+from .loop import Brief, Loop, Settings, Version
+from .search import Attempt
+
+FEWEST_PER_LABEL = 2  # one to train on and one to hold out
+QUOTE_WORDS = 8
+BODY_SHOWN = 6000
+FAILURES_SHOWN = 30
+
+
+def about_neighbours(neighbours: Sequence[Skill]) -> str:
+    lines = (f"- {other.name}: {other.description}" for other in neighbours)
+    return tagged("other-skills", "\n".join(lines))
+
+
+class Tune(Loop):
+    command = "tune"
+
+    def __init__(
+        self,
+        skill: Skill,
+        queries: Sequence[Query],
+        source: Source,
+        settings: Settings,
+        neighbours: Sequence[Skill] = (),
+        their_queries: Sequence[str] = (),
+    ) -> None:
+        original = Version(text=skill.description, files={SKILL_FILE: skill.text})
+        super().__init__(skill, original, [query.query for query in queries], settings)
+        self.queries = queries
+        self.neighbours = neighbours
+        self.their_queries = their_queries
+        self._listings: dict[int, Listing] = {}
+        self._has_seen_a_load = False
+        wanted = [place for place, query in enumerate(queries) if query.should_trigger]
+        unwanted = [place for place, query in enumerate(queries) if not query.should_trigger]
+        if min(len(wanted), len(unwanted)) < FEWEST_PER_LABEL:
+            raise UserError(
+                f"`tune` needs at least {FEWEST_PER_LABEL} queries that should trigger and as many "
+                f"that should not; this set has {len(wanted)} and {len(unwanted)}. "
+                "About 10 of each works well.",
+                source,
+            )
+        held_out = []
+        for group in (wanted, unwanted):
+            held_out += self.pick(group, max(1, round(len(group) * settings.budget.held_out_share)))
+        self.held_out = sorted(held_out)
+        self.train = sorted(set(range(len(queries))) - set(held_out))
+
+    def calls_for(self, runs: int) -> dict[str, int]:
+        obvious_hit = 1
+        return {"trigger": runs + obvious_hit + 2 * BEST_OF * len(self.their_queries)}
+
+    def listing(self, version: int) -> Listing:
+        if version not in self._listings:
+            description = self.versions[version].text
+            self._listings[version] = list_skill(self.skill, description, self.neighbours)
+        return self._listings[version]
+
+    def measure(self, runs: Sequence[Run]) -> Plan[list[float | None]]:
+        answers = yield [
+            trigger_request(self.listing(run.version), self.prompts[run.case], self.sample(run))
+            for run in runs
+        ]
+        self.errors += [answer.error for answer in answers if answer.error]
+        self._has_seen_a_load |= any(answer.triggered for answer in answers)
+        newest = max(run.version for run in runs)
+        if not self._has_seen_a_load and newest != ORIGINAL and self.settings.is_by_adapter:
+            yield from self._try_an_obvious_hit(newest)
+        scores: list[float | None] = []
+        for run, answer in zip(runs, answers, strict=True):
+            is_right = answer.triggered == self.queries[run.case].should_trigger
+            scores.append(None if answer.error or self.broken else float(is_right))
+        return scores
+
+    def _try_an_obvious_hit(self, version: int) -> Plan[None]:
+        """Not even a rewrite was loaded. Asking for the skill by name shows if any can be."""
+        query = f"Use the {self.skill.name} skill for this. {self.versions[version].text}"
+        sample = Sample(f"{self.settings.phase} obvious hit")
+        (answer,) = yield [trigger_request(self.listing(version), query, sample)]
+        if answer.triggered:
+            self._has_seen_a_load = True
+        elif not answer.error:
+            self.broken = NEVER_TRIGGERED
+
+    def suspicions(self) -> list[str]:
+        return [] if self._has_seen_a_load or self.errors else [NEVER_TRIGGERED]
+
+    def request(self, brief: Brief) -> Request:
+        cases = list(dict.fromkeys(run.case for run in brief.failures))
+        failed = [self.queries[case] for case in cases[:FAILURES_SHOWN]]
+        mistakes = {True: "Missed", False: "Loaded by mistake"}
+        lines = (f"- {mistakes[one.should_trigger]}: {one_line(one.query)}" for one in failed)
+        fields = {
+            "target": "description",
+            "current": self.versions[brief.parent].text,
+            "failures": [as_dict(query) for query in failed],
+        }
+        return propose_request(
+            fields,
+            brief.sample,
+            skill_name=self.skill.name,
+            body=self.skill.text[parse(self.skill.text).body :].strip()[:BODY_SHOWN],
+            neighbours=about_neighbours(self.neighbours),
+            failed="\n".join(lines),
+            attempts=brief.attempts,
+            variation=brief.variation,
+        )
+
+    def review(self, answer: Answer, brief: Brief | None) -> Version:
+        given = unfence(answer.text).strip()
+        given = parse(f"{given}\n").value("description") or given.removeprefix("description:")
+        text = one_line(given)
+        if text[:1] == text[-1:] == '"' and text.count('"') == 2:
+            text = text[1:-1].strip()
+        refused = None
+        if not 0 < len(text) <= MAX_DESCRIPTION:
+            refused = f"It has {len(text):,} characters; the limit is 1 to {MAX_DESCRIPTION:,}."
+        elif self.quotes(text, QUOTE_WORDS, is_own=brief is None):
+            refused = "It quotes a test query."
+        elif brief and re.search(r"\n\s*\n|:\s*\n|```", given):
+            refused = "It is not one paragraph of plain text."
+        elif brief and re.search("[<>]", text) and not re.search("[<>]", self.skill.description):
+            refused = "It holds an angle bracket, which uploads refuse."
+        whole = self.skill.text if refused else set_description(self.skill.text, text)
+        return Version(text=text, files={SKILL_FILE: whole}, refused=refused)
+
+    def describe(self, attempt: Attempt) -> str:
+        return self.versions[attempt.version].text[: 2 * MAX_DESCRIPTION]
+
+    def stolen(self, finalist: int) -> Plan[list[str] | None]:
+        taken = yield from self._loaded_for(finalist, self.their_queries)
+        if taken is None:
+            return None
+        taken_before = yield from self._loaded_for(ORIGINAL, [one for one in taken if taken[one]])
+        if taken_before is None:
+            return None
+        return [query for query, was_taken in taken_before.items() if was_taken is False]
+
+    def _loaded_for(
+        self, version: int, queries: Sequence[str]
+    ) -> Plan[dict[str, bool | None] | None]:
+        """Whether each query loads that version; None if too many could not be measured."""
+        runs = yield from measure_triggers(
+            self.listing(version),
+            [Query(query, should_trigger=False) for query in queries],
+            f"{self.settings.phase} neighbours",
+            1 if self.settings.is_self_assessed else None,
+        )
+        self.errors += [run.error for run in runs if run.error]
+        grade = grade_triggers(runs)
+        if grade.summary.has_too_many_gaps:
+            return None
+        return {query.query: query.triggered for query in grade.queries}

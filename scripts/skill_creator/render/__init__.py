@@ -1,0 +1,1 @@
+"""One description of a result, shown as text or as a page."""

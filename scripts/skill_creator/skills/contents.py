@@ -1,0 +1,103 @@
+"""Which of a folder's files belong to the skill. An archive and a task run get the same ones."""
+
+import os
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from ..common.errors import UserError
+from ..common.snapshots import BLOCK
+from .ignoring import IGNORE_FILE, Ignoring
+from .secrets import LONGEST, find_secret
+from .walk import Entry, list_folder, walk
+
+
+@dataclass(frozen=True)
+class Contents:
+    files: list[str] = field(default_factory=list)
+    left_out: list[str] = field(default_factory=list)
+    ignored_by_git: list[str] = field(default_factory=list)  # a part of `left_out`
+
+
+def list_contents(root: Path) -> Contents:
+    ignoring = Ignoring(root)
+
+    def should_enter(name: str, entry: Entry) -> bool:
+        if not os.path.isdir(entry):
+            return False
+        if ignoring.reason(f"{name}/") and not ignoring.puts_back_within(f"{name}/"):
+            return False
+        _check_link(root, name, ignoring)
+        return True
+
+    contents = Contents()
+    for name, entry in walk(list_folder(root), should_enter):
+        is_folder = os.path.isdir(entry)
+        if is_folder:
+            name += "/"
+        reason = ignoring.reason(name)
+        if not reason and entry.is_symlink():
+            _check_link(root, name, ignoring)
+        if reason or not entry.is_file():
+            contents.left_out.append(name)
+        else:
+            contents.files.append(name)
+        if reason == "git":
+            contents.ignored_by_git.append(name)
+    return contents
+
+
+def _check_link(root: Path, name: str, ignoring: Ignoring) -> None:
+    link = root / name
+    if not link.is_symlink():
+        return
+    real_root = root.resolve()
+    target = Path(os.path.realpath(link))
+    if not target.is_relative_to(real_root):
+        cause = "this link leaves the skill's folder. Copy its target in, or remove it."
+        raise UserError(cause, link)
+    above = [(root / parent).resolve() for parent in Path(name).parents]
+    if not target.exists() or target in above:
+        raise UserError("this link leads nowhere or in a circle. Remove it.", link)
+    target_name = target.relative_to(real_root).as_posix()
+    if ignoring.reason(f"{target_name}/" if target.is_dir() else target_name):
+        cause = f"this link leads to a file that is left out. Add {name} to {IGNORE_FILE}."
+        raise UserError(cause, link)
+
+
+def refuse_if_needed(root: Path, contents: Contents, instructions: str) -> None:
+    """A file that git ignores and SKILL.md names may be private or essential: the author knows."""
+    for ignored in contents.ignored_by_git:
+        for mention in re.finditer(rf"{re.escape(ignored)}[\w./-]*", instructions):
+            name = mention[0].rstrip(".")
+            before = instructions[max(0, mention.start() - 2) : mention.start()]
+            is_part_of_another = re.search(r"[\w.-]$", before) or (
+                "/" not in name and re.fullmatch(r"[a-z0-9]/", before)
+            )
+            is_ignored_file = name == ignored or ignored.endswith("/")
+            if is_ignored_file and not is_part_of_another and os.path.isfile(root / name):
+                raise UserError(
+                    f"SKILL.md names this file, but git ignores it. Add a line to {IGNORE_FILE}: "
+                    f"`!/{name}` to include it, or `/{ignored}` to leave it out.",
+                    root / name,
+                )
+
+
+def refuse_secret(data: bytes, source: Path | str) -> None:
+    if secret := find_secret(data):
+        raise UserError(
+            f"this file holds what looks like {secret}, so the skill was not packaged or sent. "
+            f"Take the secret out, or add the file to {IGNORE_FILE}.",
+            source,
+        )
+
+
+def scanned_blocks(path: Path) -> Iterator[bytes]:
+    """A file's bytes. The block in which a secret ends is never given out."""
+    tail = b""
+    with path.open("rb") as stream:
+        while block := stream.read(BLOCK):
+            refuse_secret(tail + block, path)
+            yield block
+            tail = block[-LONGEST:]

@@ -1,0 +1,86 @@
+"""Where a skill keeps its eval files, and whether they have been written yet."""
+
+import re
+from collections.abc import Collection, Sequence
+from functools import cache
+from pathlib import Path
+from typing import NamedTuple
+
+from ..common.data import read_json
+from ..common.errors import UserError
+from ..common.files import bundled
+from ..common.rows import Row
+from ..common.tables import YAML_SUFFIXES, Table, read_table
+
+EVALS_FOLDER = "evals/"
+OTHER_TOOLS_FILES = ("test-prompts.json", "eval.json")  # at the top of the skill
+REQUEST_NAMES = ("prompt", "query", "question", "input", "request", "task")
+NAMES_OF_LISTS = r"quer|prompts|cases|evals|tests|negative|positive|should_|near_miss"
+
+
+class EvalFile(NamedTuple):
+    name: str  # in the skill's evals/, and of its template
+    lists: tuple[str, ...]  # the fields that may hold its cases, in order of preference
+
+    @property
+    def paths(self) -> list[str]:
+        """From the skill's root: as JSON, and as YAML."""
+        stem = EVALS_FOLDER + Path(self.name).stem
+        return [stem + suffix for suffix in (".json", *YAML_SUFFIXES)]
+
+    def find(self, root: Path) -> Path:
+        """The skill's own file, which may not exist."""
+        present = [root / name for name in self.paths if (root / name).exists()]
+        if len(present) > 1:
+            written = [path for path in present if not self.is_unwritten(path)]
+            if len(written) > 1:
+                raise UserError(f"{written[1].name} is beside it. Keep one of them.", written[0])
+            present = written or present
+        return present[0] if present else root / self.paths[0]
+
+    def is_unwritten(self, path: Path) -> bool:
+        """Whether the file is absent, or holds only what `new` put there."""
+        if not path.exists():
+            return True
+        rows = read_table(path, self.lists, REQUEST_NAMES).rows(text_as="prompt")
+        return all(is_placeholder(str(row.get(*REQUEST_NAMES))) for row in rows)
+
+
+TASKS = EvalFile("evals.json", ("test_inputs", "evals", "cases", "prompts", "test_cases", "tests"))
+TRIGGERS = EvalFile(
+    "triggers.json", ("queries", "results", "evals", "cases", "test_cases", "prompts", "triggers")
+)
+
+
+def is_eval_file(name: str) -> bool:
+    """For a name from the skill's root."""
+    return name.startswith(EVALS_FOLDER) or name in OTHER_TOOLS_FILES
+
+
+def refuse_other_lists(table: Table, known: Collection[str]) -> None:
+    """A second list of cases beside the first would be passed over."""
+    for name, value in table.head.cells.items():
+        if name == table.list_name or name in known or not isinstance(value, list):
+            continue
+        has_cases = any(isinstance(one, dict) and one.keys() & set(REQUEST_NAMES) for one in value)
+        if has_cases or (value and re.search(NAMES_OF_LISTS, name)):
+            raise table.head.error(
+                f"`{name}` holds more cases, which would not be run. "
+                f"Move them into `{table.list_name}`."
+            )
+
+
+@cache
+def _placeholders() -> Sequence[str]:
+    tasks = read_json(bundled(f"templates/{TASKS.name}"))["evals"]
+    queries = read_json(bundled(f"templates/{TRIGGERS.name}"))["queries"]
+    return [task["prompt"] for task in tasks] + [query["query"] for query in queries]
+
+
+def is_placeholder(request: str) -> bool:
+    return request.startswith("TODO") and request.strip() in _placeholders()
+
+
+def refuse_placeholder(request: str, row: Row) -> None:
+    if is_placeholder(request):
+        raise row.error('this is still the "TODO: replace" placeholder. Write a real request.')

@@ -1,0 +1,198 @@
+"""What is left out of a skill: our defaults, what git ignores, and the author's .skillignore."""
+
+import os
+import subprocess
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from functools import cache, cached_property
+from pathlib import Path
+from typing import Literal
+
+from pathspec import GitIgnoreSpec
+
+from ..common.errors import UserError
+from ..common.files import read_text
+from .evals import EVALS_FOLDER, OTHER_TOOLS_FILES
+from .folders import SKILL_FILE
+from .secrets import CREDENTIAL_FILES
+
+IGNORE_FILE = ".skillignore"
+TOOL_FILES = (
+    *(".git", ".hg/", ".svn/", ".gitignore", ".gitattributes", ".idea/", ".vscode/", IGNORE_FILE),
+    *(".venv/", "venv/", "node_modules/", "__pycache__/", "*.pyc", ".*_cache/", ".cache/", ".tox/"),
+    *(".ds_store", "._*", "thumbs.db", "*.swp", "*.bak", "*.orig", "*~", ".*.partial"),
+)
+AUTHORS_FILES = (
+    *(f"/{name}" for name in (EVALS_FOLDER, *OTHER_TOOLS_FILES)),
+    "/*-workspace/",
+    "*.skill",
+)
+
+Reason = Literal["default", "git", "own"]
+
+
+@cache
+def _spec(*lines: str) -> GitIgnoreSpec:
+    return GitIgnoreSpec.from_lines(lines)
+
+
+def is_credential_file(name: str) -> bool:
+    return _spec(*CREDENTIAL_FILES).match_file(name.lower())
+
+
+def is_litter(name: str) -> bool:
+    """Whether an editor, a file manager or some such tool left it."""
+    return _spec(*TOOL_FILES).match_file(name.lower())
+
+
+class Pattern:
+    """One line of an ignore file, which lies in the folder `base`."""
+
+    def __init__(self, line: str, base: str) -> None:
+        self.ignores = not line.startswith("!")
+        self.text = line.removeprefix("!")
+        if not self.text.endswith("\\ "):
+            self.text = self.text.rstrip()
+        self._base = base
+        self._whole = _spec(self.text.rstrip("/"))
+
+    @cached_property
+    def _last_parts(self) -> list[str]:
+        """What follows its last `**`. Each of these stands for exactly one part of a path."""
+        parts = self.text.strip("/").split("/")
+        return parts[len(parts) - parts[::-1].index("**") :] if "**" in parts else parts
+
+    def names(self, path: str) -> bool:
+        """Whether it matches this very path, and not only a folder above it.
+
+        Git decides folder by folder, so `!skills/` does not put back a `token.json` below it.
+        """
+        if not path.startswith(self._base):
+            return False
+        if self.text.endswith("/") and not path.endswith("/"):
+            return False
+        path = path.removeprefix(self._base).rstrip("/")
+        if not self._whole.match_file(path):
+            return False
+        if not self._last_parts:
+            return True
+        parts = path.split("/")
+        has_fixed_depth = "/" in self.text.rstrip("/") and "**" not in self.text.split("/")
+        if has_fixed_depth:
+            return len(parts) == len(self._last_parts)
+        ending = "/".join(parts[-len(self._last_parts) :])
+        return _spec("/" + "/".join(self._last_parts)).match_file(ending)
+
+
+def _patterns(text: str, base: str, source: Path | None = None) -> Iterator[Pattern]:
+    """A malformed line is an error in `source`. In git's files it matches nothing, as for git."""
+    for line in text.splitlines():
+        if line.strip() and not line.startswith("#"):
+            try:
+                yield Pattern(line, base)
+            except ValueError as error:
+                if source:
+                    raise UserError(str(error), source) from None
+
+
+def _last_word(patterns: Iterable[Pattern], path: str) -> bool | None:
+    """Whether the last pattern that names the path ignores it. None if none names it."""
+    decision = None
+    for pattern in patterns:
+        if pattern.names(path):
+            decision = pattern.ignores
+    return decision
+
+
+class GitIgnores:
+    """Git's rules inside a folder. `anchor` is a file in it that is wanted whatever they say."""
+
+    def __init__(self, root: Path, anchor: str) -> None:
+        root = root.resolve()
+        folders = [root, *root.parents]
+        repository = next((folder for folder in folders if (folder / ".git").exists()), None)
+        self._top = repository or root
+        self._prefix = "".join(f"{part}/" for part in root.relative_to(self._top).parts)
+        self._by_folder: dict[str, list[Pattern]] = {}
+        self._outer = []
+        for path in _exclude_files(repository) if repository else ():
+            self._outer += _read_git_patterns(path, "")
+        # If the anchor is ignored, the folder is ignored as a whole, and those lines do not count.
+        self._unheeded: list[Pattern] = []
+        if self.ignores(anchor):
+            full = self._prefix + anchor
+            self._unheeded = [one for one in self._applying_to(full) if one.names(full)]
+
+    def _applying_to(self, path: str) -> Iterator[Pattern]:
+        yield from self._outer
+        base = ""
+        for part in path.rstrip("/").split("/"):
+            if base not in self._by_folder:
+                self._by_folder[base] = _read_git_patterns(self._top / base / ".gitignore", base)
+            yield from self._by_folder[base]
+            base += f"{part}/"
+
+    def ignores(self, name: str) -> bool:
+        """For a name from the folder. That of a subfolder ends in a slash."""
+        path = self._prefix + name
+        heeded = (one for one in self._applying_to(path) if one not in self._unheeded)
+        return bool(_last_word(heeded, path))
+
+
+def _read_git_patterns(path: Path, base: str) -> list[Pattern]:
+    if not path.is_file():
+        return []
+    return list(_patterns(path.read_text("utf-8-sig", "surrogateescape"), base))
+
+
+def _exclude_files(repository: Path) -> list[Path]:
+    """The user's own ignore file and the repository's private one, the weaker first."""
+
+    def ask_git(*words: str) -> str:
+        with suppress(OSError):  # git is not installed
+            ran = subprocess.run(["git", *words], cwd=repository, capture_output=True, check=False)
+            return os.fsdecode(ran.stdout).strip()
+        return ""
+
+    settings = os.environ.get("XDG_CONFIG_HOME") or os.path.expanduser("~/.config")
+    personal = ask_git("config", "--path", "core.excludesFile") or f"{settings}/git/ignore"
+    private = ask_git("rev-parse", "--git-path", "info/exclude") or ".git/info/exclude"
+    return [repository / personal, repository / private]
+
+
+class Ignoring:
+    """Decides each name from a skill's root. A folder's name ends in a slash."""
+
+    def __init__(self, root: Path) -> None:
+        own = root / IGNORE_FILE
+        self._own = list(_patterns(read_text(own), "", own)) if own.is_file() else []
+        self._git = GitIgnores(root, SKILL_FILE)
+        self._reasons: dict[str, Reason | None] = {"": None, SKILL_FILE: None}
+
+    def reason(self, name: str) -> Reason | None:
+        """Why it is left out, or None if it ships."""
+        if name not in self._reasons:
+            self._reasons[name] = self._decide(name)
+        return self._reasons[name]
+
+    def _decide(self, name: str) -> Reason | None:
+        own = _last_word(self._own, name)
+        if own is not None:
+            return "own" if own else None
+        parent = name[: name.rstrip("/").rfind("/") + 1]
+        if inherited := self.reason(parent):
+            return inherited
+        if self._is_default(name, parent):
+            return "default"
+        return "git" if self._git.ignores(name) else None
+
+    def _is_default(self, name: str, parent: str) -> bool:
+        defaults = _spec(*TOOL_FILES, *CREDENTIAL_FILES, *AUTHORS_FILES)
+        if parent and defaults.match_file(parent.lower()):
+            name = "put-back/" + name.removeprefix(parent)  # only its own name can count against it
+        return defaults.match_file(name.lower())
+
+    def puts_back_within(self, folder: str) -> bool:
+        """Whether a `!` line names something inside a folder that is left out."""
+        put_back = (pattern.text.lstrip("/") for pattern in self._own if not pattern.ignores)
+        return any(text.startswith(folder) for text in put_back)

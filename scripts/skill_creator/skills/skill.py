@@ -1,0 +1,128 @@
+"""Loading a skill and its files for measurement."""
+
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from ..common.errors import Place, UserError
+from ..common.snapshots import File, digest, fingerprint, load_file, text_file
+from ..common.text import encode
+from .contents import list_contents, refuse_if_needed, refuse_secret, scanned_blocks
+from .evals import TASKS, TRIGGERS, is_eval_file
+from .folders import SKILL_FILE, library_folders, main_file, on_disk, read_document, skill_root
+from .rules import RULES, is_valid_name
+
+READ_PAST = ("byte-order-mark", "leading-blank")
+ONLY_BY_COMMAND = "disable-model-invocation"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Skill:
+    root: Path
+    name: str
+    description: str
+    text: str  # SKILL.md, exactly as it is on disk
+    files: Sequence[File] = ()  # SKILL.md included; see `with_files`
+    can_trigger: bool = True
+
+    def edited(self, name: str, text: str) -> "Skill":
+        files = [
+            text_file(name, text, file.executable) if file.name == name else file
+            for file in self.files
+        ]
+        return replace(self, files=files, text=text if name == SKILL_FILE else self.text)
+
+    @property
+    def version(self) -> str:
+        """Of all that a task run gets. It needs the skill `with_files`."""
+        return fingerprint(self.files)
+
+    @property
+    def listed_version(self) -> str:
+        """Of all that a trigger run sees."""
+        return digest(self.name, self.description)
+
+
+def load_skill(path: Path) -> Skill:
+    """A skill whose SKILL.md is fit to be sent: it can be read, and it holds no secret."""
+    skill = _read_skill(skill_root(path))
+    refuse_secret(encode(skill.text), skill.root / SKILL_FILE)
+    return skill
+
+
+def _read_skill(root: Path) -> Skill:
+    main = main_file(os.listdir(root))
+    if main != SKILL_FILE:
+        hint = f"`validate --fix` renames {main}." if main else "Pass the folder of one skill."
+        raise UserError(f"there is no {SKILL_FILE} here. {hint}", root)
+    document = read_document(on_disk(str(root), main, []))
+    for problem in document.problems:
+        if problem.rule not in READ_PAST:
+            remedy = "Run `validate --fix`." if problem.is_fixable else RULES[problem.rule].remedy
+            raise UserError(f"{problem.message}. {remedy}", Place(str(root / main), problem.line))
+    name = document.value("name")
+    description = document.value("description")
+    if not name or not description:
+        cause = "it needs a name and a description, as text. Run `validate` for details."
+        raise UserError(cause, root / main)
+    return Skill(
+        root=root,
+        name=name,
+        description=description,
+        text=document.source,
+        can_trigger=not document.is_set(ONLY_BY_COMMAND),
+    )
+
+
+def require_triggering(skill: Skill) -> None:
+    if not skill.can_trigger:
+        raise UserError(
+            f"it sets `{ONLY_BY_COMMAND}`, so it cannot trigger, whatever its description says. "
+            "Remove that line, or measure the skill with `eval --tasks`.",
+            skill.root / SKILL_FILE,
+        )
+
+
+def folder_name(name: str) -> str:
+    """A skill's name where it is safe as a folder's."""
+    hyphenated = name.lower().replace("_", "-").replace(" ", "-")
+    return name if is_valid_name(hyphenated) else "skill"
+
+
+def with_files(skill: Skill, hidden: Sequence[Path | None] = ()) -> Skill:
+    """The skill as a run gets it: what would be packaged, less evals and copies of `hidden`."""
+    contents = list_contents(skill.root)
+    refuse_if_needed(skill.root, contents, skill.text)
+    unwanted = [load_file(path, path.name) for path in hidden if path and path.is_file()]
+    unwanted_names = {TASKS.name, TRIGGERS.name, *(file.name for file in unwanted)}
+    unwanted_digests = {file.digest for file in unwanted}
+    files = []
+    for name in contents.files:
+        if is_eval_file(name):
+            continue
+        file = load_file(skill.root / name, name)
+        is_unwanted = name in unwanted_names or file.digest in unwanted_digests
+        if name == SKILL_FILE or not is_unwanted:
+            for _ in scanned_blocks(skill.root / name):
+                pass
+            files.append(file)
+    return replace(skill, files=files)
+
+
+def load_neighbours(library: Path | None, skill: Skill) -> list[Skill]:
+    """The other skills that a runtime would list. One that is not listed competes for nothing."""
+    if library is None:
+        return []
+    neighbours = {other.name: other for other in _readable_skills(library) if other.can_trigger}
+    neighbours.pop(skill.name, None)
+    for other in neighbours.values():
+        refuse_secret(encode(other.description), other.root / SKILL_FILE)
+    return [neighbours[name] for name in sorted(neighbours)]
+
+
+def _readable_skills(library: Path) -> Iterator[Skill]:
+    for folder in library_folders(library):
+        with suppress(UserError, OSError):
+            yield _read_skill(Path(folder.path))

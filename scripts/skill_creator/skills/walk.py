@@ -1,0 +1,63 @@
+"""The one way to walk a tree of files."""
+
+import os
+from collections.abc import Callable, Collection, Iterator
+from operator import attrgetter
+from pathlib import Path
+
+from ..common.snapshots import File, load_file
+
+WORKSPACE_MARK = "skill-workspace.json"
+TOOL_FOLDERS = frozenset({".git", ".hg", ".svn", "node_modules", "__pycache__", ".venv", ".tox"})
+# A folder with one of these in it is a workspace, a virtual environment or a cache.
+FOREIGN_MARKS = frozenset({WORKSPACE_MARK, "pyvenv.cfg", "CACHEDIR.TAG", "conda-meta"})
+
+Entry = os.DirEntry[str]
+_name = attrgetter("name")
+
+
+def list_folder(path: str | Path) -> list[Entry]:
+    return sorted(os.scandir(os.fspath(path)), key=_name)
+
+
+def is_marked(entries: list[Entry], marks: Collection[str] = FOREIGN_MARKS) -> bool:
+    return any(entry.name in marks for entry in entries)
+
+
+def walk(
+    entries: list[Entry],
+    should_enter: Callable[[str, Entry], bool],
+    marks: Collection[str] = FOREIGN_MARKS,
+    prefix: str = "",
+) -> Iterator[tuple[str, Entry]]:
+    """Each file, and each folder that is not entered, under its relative name.
+
+    A folder is entered if `should_enter` says so and it holds none of the `marks`.
+    """
+    for entry in entries:
+        name = prefix + entry.name
+        if should_enter(name, entry):
+            inside = list_folder(entry.path)
+            if not is_marked(inside, marks):
+                yield from walk(inside, should_enter, marks, f"{name}/")
+                continue
+        yield name, entry
+
+
+def is_own_folder(name: str, entry: Entry) -> bool:
+    """Whether this is a folder that can be read, and neither a link nor some tool's."""
+    if not entry.is_dir(follow_symlinks=False) or entry.name in TOOL_FOLDERS:
+        return False
+    return os.access(entry, os.R_OK | os.X_OK)
+
+
+def load_tree(root: Path, prefix: str = "") -> list[File]:
+    """The regular files below a folder. A link that leaves it is not followed."""
+    if not root.is_dir():
+        return []
+    inside = root.resolve()
+    return [
+        load_file(Path(entry), prefix + name)
+        for name, entry in walk(list_folder(root), is_own_folder, marks=())
+        if os.path.isfile(entry) and Path(entry).resolve().is_relative_to(inside)
+    ]

@@ -1,0 +1,208 @@
+"""Task evals, in every dialect that we read. `validate` and the commands share this reader."""
+
+import re
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from ..common.data import Json
+from ..common.rows import Field, Row, as_flag, as_list, column
+from ..common.schemas import Schema
+from ..common.tables import Table, read_table
+from ..skills.evals import REQUEST_NAMES, TASKS, refuse_other_lists, refuse_placeholder
+from .checks import Check, as_prose, read_check
+from .fields import cannot_honour, has_content, is_descriptive, refuse_unknown
+from .outputs import Outcome, Output
+from .rules import RULES, Rule
+
+CHECK_LISTS = (
+    *("expectations", "expectation", "assertions", "expected_behavior", "expected_behaviour"),
+    *("checks", "criteria"),
+)
+EXPECTED = ("expected_output", "expected", "ground_truth")
+FIELDS = (
+    Field("prompt", aliases=REQUEST_NAMES[1:]),
+    Field("files", lambda given: [_with_path(entry) for entry in as_list(given)]),
+    Field("needs_tools", as_flag),
+    Field("should_trigger", as_flag),
+    Field("expected_skill"),
+    Field("expected_script"),
+)
+KNOWN = (*CHECK_LISTS, *EXPECTED, "id", *(name for field in FIELDS for name in field.names))
+STAYING_OUT = ("should_not_trigger", "no_trigger", "negative_trigger")  # as a case's `type`
+# Beside the list, a file may say anything about itself, but not how to run or grade its cases.
+APPLYING_TO_ALL = re.compile(
+    r"(?:^|_)(?:defaults?|shared|global|common|system|setup|context|files|fixtures?|env|tools|"
+    r"asserts?|assertions|expect\w*|checks|graders|rules|must|forbidden|banned|weights?|turns)(?:_|$)"
+)
+
+_SCHEMA = Schema("task-evals.json#/$defs/evals/items")
+
+
+@dataclass(frozen=True)
+class StaysUnloaded(Rule):
+    """For a case in which the skill must stay out of the way."""
+
+    def test(self, output: Output) -> Outcome:
+        if output.loaded_skill is None:
+            return Outcome(None, "the answer does not say whether the skill was loaded")
+        evidence = "it was loaded" if output.loaded_skill else "it was not loaded"
+        return Outcome(not output.loaded_skill, evidence)
+
+    def describe(self) -> str:
+        return "Does not load the skill"
+
+
+@dataclass(frozen=True)
+class RunsScript(Rule):
+    """Only a run's steps could show this, so it is always listed as undecided."""
+
+    script: str
+
+    def test(self, output: Output) -> Outcome:
+        return Outcome(None, "a run's steps are not checked")
+
+    def describe(self) -> str:
+        return f"Runs {self.script} (expected_script)"
+
+
+class Input(NamedTuple):
+    path: str
+    content: str | None = None  # given in the eval file itself
+
+
+@dataclass(frozen=True, kw_only=True)
+class Task:
+    id: str
+    prompt: str
+    expected: str = ""
+    inputs: tuple[Input, ...] = ()
+    checks: tuple[Check, ...] = ()
+    needs_tools: bool = False
+    names_skill: bool = True  # false if the skill is installed and must not be loaded
+
+    @property
+    def questions(self) -> list[str]:
+        """What a judge has to decide."""
+        return [check.text for check in self.checks if not check.rule]
+
+    @property
+    def is_compared(self) -> bool:
+        """With no check to decide it, a case is decided by a blind comparison."""
+        return all(isinstance(check.rule, RunsScript) for check in self.checks)
+
+
+def read_tasks(path: Path, skill_name: str | None = None) -> list[Task]:
+    return parse_tasks(read_table(path, TASKS.lists, REQUEST_NAMES), skill_name)
+
+
+def parse_tasks(table: Table, skill_name: str | None = None) -> list[Task]:
+    head = table.head
+    shared = _shared_checks(table)
+    context = head.text("system_context")
+    own_names = {skill_name, head.text("skill_name", "skill")} if skill_name else set()
+    tasks: dict[str, Task] = {}
+    for number, row in enumerate(table.rows(text_as="prompt"), 1):
+        task = _task(row, shared, own_names)
+        name = task.id or str(number)
+        if name in tasks:
+            name = f"{name} (row {number})"
+        prompt = f"{context}\n\n{task.prompt}" if context else task.prompt
+        tasks[name] = replace(task, id=name, prompt=prompt)
+    if not tasks:
+        raise head.error("there are no cases.")
+    return list(tasks.values())
+
+
+def _shared_checks(table: Table) -> list[Check]:
+    """The checks that stand beside the list of cases, and apply to each of them."""
+    head = table.head
+    lists = ("evals", *CHECK_LISTS) if table.list_name == "test_inputs" else CHECK_LISTS
+    refuse_other_lists(table, known=lists)
+    for name in sorted(head.cells.keys() - {table.list_name, "system_context", *lists}):
+        is_note = is_descriptive(name) and isinstance(head.cells[name], str)
+        if APPLYING_TO_ALL.search(name) and has_content(head, name) and not is_note:
+            raise head.error(cannot_honour(name, "an eval file"))
+    return [read_check(entry, head.place) for name in lists for entry in head.items(name)]
+
+
+def _task(row: Row, shared: list[Check], own_names: set[str]) -> Task:
+    record = row.normalised(FIELDS)
+    _SCHEMA.check_row(record, row.place)
+    refuse_placeholder(record["prompt"], row)
+    entries = [entry for name in CHECK_LISTS for entry in row.items(name)]
+    if row.get("rule") is not None:
+        entries.append(_own_check(row))
+    else:
+        is_unweighted = as_flag(row.get("weight")) is True
+        refuse_unknown(row, [*KNOWN, "weight"] if is_unweighted else KNOWN, "a case")
+    checks = [*shared, *(read_check(entry, row.place) for entry in entries)]
+    if script := record.get("expected_script"):
+        checks.append(Check(RunsScript(script).describe(), RunsScript(script)))
+    names_skill = _should_trigger(row, record, own_names)
+    if not names_skill:
+        checks.append(Check(StaysUnloaded().describe(), StaysUnloaded(), fails_case=True))
+    expected = dict.fromkeys(as_prose(row.get(name)) for name in EXPECTED if has_content(row, name))
+    checks_files = any(check.rule and check.rule.reads_files for check in checks)
+    return Task(
+        id=row.text("id", "name"),
+        prompt=record["prompt"],
+        expected="\n".join(expected),
+        inputs=tuple(_input(entry, row) for entry in record.get("files", ())),
+        checks=_distinct(checks),
+        needs_tools=record.get("needs_tools", False) or checks_files,
+        names_skill=names_skill,
+    )
+
+
+def _should_trigger(row: Row, record: Json, own_names: set[str]) -> bool:
+    """There are three ways to say it, and those that a case uses must agree."""
+    said = {}
+    if "should_trigger" in record:
+        said["should_trigger"] = record["should_trigger"]
+    if row.cells.get("expected_skill", "") is None:
+        said["expected_skill"] = False
+    elif own_names and "expected_skill" in record:
+        said["expected_skill"] = record["expected_skill"].rpartition(":")[2] in own_names
+    if column(str(row.get("type"))) in STAYING_OUT:
+        said["type"] = False
+    if len(set(said.values())) > 1:
+        names = " and ".join(f"`{name}`" for name in said)
+        raise row.error(f"{names} disagree on whether this skill should be loaded.")
+    return all(said.values())
+
+
+def _own_check(row: Row) -> Json:
+    """Some files make each case one input and one rule, side by side."""
+    entry = {name: value for name, value in row.cells.items() if name not in KNOWN}
+    named = RULES.get(column(row.text("rule")))
+    options = named.rule.options() if named else []
+    main = next((option for option in options if "value" in option.names), None)
+    if main and row.get(*main.names) is None:
+        entry["value"] = row.get("expected")
+    return entry
+
+
+def _with_path(entry: Any) -> Any:
+    """Some files call an input's path its `name`."""
+    if isinstance(entry, dict) and "path" not in entry and "name" in entry:
+        return {"path": entry["name"], **entry}
+    return entry
+
+
+def _input(entry: Any, case: Row) -> Input:
+    if isinstance(entry, str):
+        return Input(entry.strip())
+    row = Row.of(case.place.within("files"), entry)
+    refuse_unknown(row, ("path", "content"), "an input file")
+    return Input(row.text("path"), row.cells.get("content"))
+
+
+def _distinct(checks: list[Check]) -> tuple[Check, ...]:
+    """Some files list each check under two names. Different checks that share a text both stay."""
+    kept: dict[str, Check] = {}
+    for number, check in enumerate(checks, 1):
+        if kept.setdefault(check.name, check) != check:
+            renamed = replace(check, text=f"{check.text} (check {number})")
+            kept[renamed.name] = renamed
+    return tuple(kept.values())

@@ -1,0 +1,200 @@
+"""What there is to say about a task grade."""
+
+from functools import partial
+
+from ..common.provenance import about_answerers
+from ..common.stats import TOO_MANY_GAPS, Direction
+from ..common.text import clip, count, percent, points
+from ..render.report import (
+    Cards,
+    Cell,
+    Chart,
+    Dot,
+    Items,
+    Report,
+    Section,
+    Table,
+    number,
+    rate,
+    span_of_points,
+    tone_of,
+)
+from .cards import case_card, feedback_export, seconds
+from .grading import Side, TaskGrade, as_scored, case_rate
+from .runs import CANDIDATE, NO_SKILL, OLD_SKILL
+
+MAX_RUNS = 100
+INTERVALS = "Bars are 95% intervals."
+HEADINGS = {CANDIDATE: "With the skill", NO_SKILL: "No skill", OLD_SKILL: "Earlier version"}
+IN_A_SENTENCE = {
+    CANDIDATE: "the skill",
+    NO_SKILL: "no skill",
+    OLD_SKILL: "the earlier version",
+    "challenger": "the challenger",
+    "incumbent": "the incumbent",
+}
+WEAKNESSES = {
+    "always-passes": "passes on both sides",
+    "always-fails": "fails on both sides",
+    "flaky": "changes from run to run",
+}
+
+
+def task_report(grade: TaskGrade) -> Report:
+    names = [_heading(grade.candidate), _heading(grade.baseline)]
+    card = partial(case_card, names=names, skill_name=grade.skill_name)
+    undecided = Table(
+        ("Case", "Check", "Why"), grade.undecided, lambda one: [one.case, one.text, one.reason]
+    )
+    sections = [
+        Section("Result", _charts(grade), is_counted=False, is_page_only=True),
+        Section("Each side", [_sides(grade)], is_counted=False),
+        Section("Cases that scored lower", [_lower(grade, names)], note="One case may be noise."),
+        Section("Checks that it fails", [_failed(grade)]),
+        Section("Undecided checks", [undecided], note="These are left out on both sides."),
+        Section("Unmeasured", [_unmeasured(grade)]),
+        Section("Weak checks", [_weak(grade)], note="These cannot tell the sides apart."),
+        Section("Skipped", [Items(grade.skipped)]),
+        Section("Cases", [Cards(grade.cases, card, footer=feedback_export())]),
+    ]
+    return Report(
+        kind="Task report",
+        subject=grade.skill_name,
+        tone=tone_of(grade.verdict),
+        verdict=[_headline(grade), *_figures(grade), *_outlook(grade)],
+        answerers=about_answerers(grade.answered_by),
+        sections=sections,
+    )
+
+
+def _heading(side: Side) -> str:
+    return HEADINGS.get(side.name, side.name.capitalize())
+
+
+def _headline(grade: TaskGrade) -> str:
+    subject = IN_A_SENTENCE.get(grade.candidate.name, grade.candidate.name)
+    baseline = IN_A_SENTENCE.get(grade.baseline.name, grade.baseline.name)
+    if not grade.is_measured:
+        return "Nothing measured: no case has a result to compare."
+    passed = percent(grade.candidate.pass_rate)
+    return {
+        "better": f"{subject.capitalize()} did better than {baseline} on these cases.",
+        "worse": f"{subject.capitalize()} did worse than {baseline} on these cases.",
+        "too-few": f"Too few runs to tell {subject} from {baseline}: the difference may be noise.",
+        "same": f"These runs show no difference between {subject} and {baseline}.",
+        "no-baseline": f"{subject.capitalize()} passed {passed} of its checks, with no baseline.",
+        "unmeasured": f"No verdict: {TOO_MANY_GAPS}.",
+    }[grade.verdict]
+
+
+def _figures(grade: TaskGrade) -> list[str]:
+    lines = []
+    if grade.delta is not None:
+        rates = f"{percent(grade.candidate.pass_rate)} against {percent(grade.baseline.pass_rate)}"
+        gain = f"{points(grade.delta)} over {count(grade.paired_cases, 'case')}"
+        lines.append(f"Checks passed: {rates}, {gain} ({span_of_points(grade.interval)}).")
+    if blind := grade.blind:
+        gaps = f", {blind.unmeasured} unmeasured" if blind.unmeasured else ""
+        tally = f"{blind.won} won, {blind.lost} lost, {blind.tied} tied"
+        lines.append(f"Blind comparisons: {tally}{gaps}.")
+    if grade.undecided:
+        lines.append(f"Undecided, and in no rate: {count(len(grade.undecided), 'check')}.")
+    return lines
+
+
+def _outlook(grade: TaskGrade) -> list[str]:
+    if grade.verdict in ("better", "worse"):
+        return [about_cases_in_general(grade.in_general)]
+    if grade.verdict != "too-few":
+        return []
+    runs = max(len(case.candidate) for case in grade.cases) + (grade.more_runs or MAX_RUNS)
+    if not grade.more_runs or runs > MAX_RUNS:
+        return ["More runs are unlikely to settle so small a difference. Add harder cases."]
+    more = count(grade.more_runs, "more run")
+    return [f"About {more} of each case could settle it (--runs {runs}), and so could more cases."]
+
+
+def about_cases_in_general(claim: Direction) -> str:
+    return "On cases in general: " + (
+        "too few cases to tell." if claim == "too-few" else f"{claim}."
+    )
+
+
+def _charts(grade: TaskGrade) -> list[Chart]:
+    new, old = grade.candidate, grade.baseline
+    rates = [
+        Dot(_heading(new), new.pass_rate, interval=new.interval),
+        Dot(_heading(old), old.pass_rate, interval=old.interval, tone="plain"),
+    ]
+    paired = count(grade.paired_cases, "paired case")
+    gains = [Dot("Checks passed", grade.delta, interval=grade.interval, note=paired)]
+    if blind := grade.blind:
+        note = "share won minus share lost"
+        gains.append(Dot("Blind preference", blind.delta, interval=blind.interval, note=note))
+    about_gains = f"The difference in points: right of the dashed line is a gain. {INTERVALS}"
+    return [
+        Chart(f"Checks passed, as a mean over cases. {INTERVALS}", _measured(rates)),
+        Chart(about_gains, _measured(gains), is_signed=True),
+    ]
+
+
+def _measured(dots: list[Dot]) -> list[Dot]:
+    return [dot for dot in dots if dot.value is not None]
+
+
+def _sides(grade: TaskGrade) -> Table:
+    def cells(side: Side) -> list[Cell]:
+        return [
+            Cell(_heading(side), style="name"),
+            rate(side.pass_rate),
+            number(side.duration_ms, seconds(side.duration_ms)),
+            number(side.tokens),
+            number(side.runs),
+            number(side.errors),
+        ]
+
+    heads = ("Side", "Pass rate", "Time per run", "Tokens per run", "Runs", "Errors")
+    return Table(heads, [side for side in (grade.candidate, grade.baseline) if side.runs], cells)
+
+
+def _lower(grade: TaskGrade, names: list[str]) -> Table:
+    rows = []
+    for case in map(as_scored, grade.cases):
+        new = case_rate(case.candidate)
+        old = case_rate(case.baseline)
+        if new is not None and old is not None and round(new - old, 9) < 0:
+            rows.append([case.id, rate(new), rate(old)])
+    return Table(("Case", *names), rows, list)
+
+
+def _failed(grade: TaskGrade) -> Items:
+    failed = (
+        f"{case.id}: {clip(check.text, 150)}"
+        for case in grade.cases
+        for run in case.candidate
+        for check in run.grades
+        if check.passed is False
+    )
+    return Items(list(dict.fromkeys(failed)))
+
+
+def _unmeasured(grade: TaskGrade) -> Table:
+    cases_by_error: dict[str, dict[str, None]] = {}
+    for case in grade.cases:
+        errors = [run.error for run in (*case.candidate, *case.baseline) if run.error]
+        errors += [one.evidence for one in case.preferences if one.winner is None]
+        for error in errors:
+            cases_by_error.setdefault(error, {})[case.id] = None
+
+    def cells(error: str) -> list[Cell]:
+        return [Cell(clip(", ".join(cases_by_error[error]), 60), error=error)]
+
+    return Table(("Cases",), list(cases_by_error), cells)
+
+
+def _weak(grade: TaskGrade) -> Table:
+    cases: dict[tuple[str, str], list[str]] = {}
+    for check in grade.weak_checks:
+        cases.setdefault((check.text, WEAKNESSES[check.problem]), []).append(check.case)
+    rows = [[*key, clip(", ".join(names), 300)] for key, names in cases.items()]
+    return Table(("Check", "Why", "Cases"), rows, list)

@@ -1,0 +1,83 @@
+"""A trigger eval, from the skill to its saved result."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from ..asking.answerers import Answering, answerers_for
+from ..asking.session import Session
+from ..asking.state import Measured
+from ..asking.workspace import REPORT_FILE, open_workspace, workspace_of
+from ..common.data import as_dict, left_out_if_none, to_json, versioned
+from ..common.files import relative_name
+from ..common.snapshots import RESULTS_FILE, digest
+from ..common.text import encode
+from ..render.page import as_page
+from ..skills.contents import refuse_secret
+from ..skills.rules import given_description
+from ..skills.skill import Skill, load_neighbours, require_triggering, with_files
+from .grading import TriggerGrade, grade_triggers
+from .report import trigger_report
+from .running import BEST_OF, list_skill, measure_triggers
+from .sets import TriggerRun, read_queries
+
+
+@dataclass(frozen=True, kw_only=True)
+class TriggerEval(TriggerGrade):
+    description: str
+    results: Sequence[TriggerRun]
+    saved: Path | None = left_out_if_none()  # the results file, which itself holds no paths
+    report: Path | None = left_out_if_none()
+    incumbent: Path | None = left_out_if_none()  # for a challenger: the results to compare with
+
+
+def evaluate_triggers(
+    skill: Skill,
+    source: Path,
+    answering: Answering,
+    *,
+    challenger: str | None,
+    library: Path | None,
+    runs: int | None,
+    threshold: float | None,
+) -> TriggerEval:
+    """`challenger` is a description to measure in place of the skill's own."""
+    require_triggering(skill)
+    queries = read_queries(source)
+    job = "triggers"
+    description = skill.description
+    if challenger is not None:
+        job = "challenger"
+        description = given_description(challenger, "--description")
+        refuse_secret(encode(description), "--description")
+    if answering.method == "observed":
+        skill = with_files(skill, [source])
+    if answering.is_self_assessed:
+        runs = 1
+    listing = list_skill(skill, description, load_neighbours(library, skill))
+    answerers = answerers_for(answering)
+    with open_workspace(workspace_of(skill, answering.workspace).path, skill.root) as workspace:
+        session = Session(workspace, answerers, "triggers", "trigger", variant=job)
+        session.announce({"trigger": len(queries) * (runs or BEST_OF)})
+        results = session.run(measure_triggers(listing, queries, session.phase, runs))
+        grade = grade_triggers(results, skill.name, session.answered_by).held_to(threshold)
+        result = TriggerEval(**as_dict(grade), description=description, results=results)
+        files = {
+            RESULTS_FILE: to_json(versioned(result)),
+            REPORT_FILE: as_page(trigger_report(result)),
+        }
+        saved, report = workspace.publish(job, session.identity(results), files)
+        own_description = Measured(
+            job="triggers",
+            skill=workspace.subject,
+            version=skill.listed_version,
+            answerer=answerers.by_kind["trigger"].key,
+            setting=digest(listing.others, relative_name(source, workspace.path)),
+        )
+        incumbent = None
+        if challenger is None:
+            workspace.remember(own_description, saved)
+        else:
+            incumbent = workspace.result_of(own_description)
+        session.finish()
+    return replace(result, saved=saved, report=report, incumbent=incumbent)

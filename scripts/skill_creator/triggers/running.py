@@ -1,0 +1,85 @@
+"""Asking whether each query would load the skill."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from ..asking.plan import Plan, Request, Sample
+from ..asking.prompts import fill
+from ..common.snapshots import File
+from ..skills.folders import SKILL_FILE
+from ..skills.frontmatter import parse, set_description
+from ..skills.skill import Skill
+from .sets import Query, TriggerRun
+
+BEST_OF = 3
+
+
+@dataclass(frozen=True, kw_only=True)
+class Listing:
+    """What an agent sees when it chooses: one description among its neighbours'."""
+
+    name: str
+    description: str
+    neighbours: Sequence[Skill] = ()
+    copy: Sequence[File] = ()  # the files to install, for a person who observes a runtime
+
+    @cached_property
+    def others(self) -> list[dict[str, str]]:
+        return [{"name": other.name, "description": other.description} for other in self.neighbours]
+
+    @cached_property
+    def text(self) -> str:
+        entries = [(other.name, other.description) for other in self.neighbours]
+        entries.append((self.name, self.description))
+        return "\n".join(f"- {name}: {description}" for name, description in sorted(entries))
+
+
+def list_skill(skill: Skill, description: str, neighbours: Sequence[Skill]) -> Listing:
+    copy: Sequence[File] = ()
+    if skill.files:
+        text = parse(set_description(skill.text, description)).fixed
+        copy = skill.edited(SKILL_FILE, text).files
+    return Listing(name=skill.name, description=description, neighbours=neighbours, copy=copy)
+
+
+def trigger_request(listing: Listing, query: str, sample: Sample) -> Request:
+    return Request(
+        kind="trigger",
+        sample=sample,
+        prompt=fill("trigger", skills=listing.text, query=query, skill_name=listing.name),
+        fields={
+            "query": query,
+            "skill_name": listing.name,
+            "skill_description": listing.description,
+            "other_skills": listing.others,
+        },
+        skill=listing.copy,
+    )
+
+
+def measure_triggers(
+    listing: Listing, queries: Sequence[Query], phase: str, runs: int | None
+) -> Plan[list[TriggerRun]]:
+    """`runs` runs of each query or, by default, the best of three: a third only if it decides."""
+    results: dict[Query, list[TriggerRun]] = {query: [] for query in queries}
+
+    def ask(wanted: Sequence[Query], repeats: Sequence[int]) -> Plan[None]:
+        samples = [Sample(phase, repeat) for repeat in repeats]
+        answers = yield [trigger_request(listing, q.query, one) for one in samples for q in wanted]
+        for query, answer in zip(list(wanted) * len(samples), answers, strict=True):
+            run = TriggerRun(
+                query=query.query,
+                should_trigger=query.should_trigger,
+                triggered=answer.triggered,
+                evidence=answer.evidence,
+                error=answer.error,
+                id=answer.id,
+            )
+            results[query].append(run)
+
+    yield from ask(queries, range(runs or BEST_OF - 1))
+    if not runs:
+        split = [query for query, (one, two) in results.items() if one.triggered != two.triggered]
+        yield from ask(split, [BEST_OF - 1])
+    return [run for query_runs in results.values() for run in query_runs]
