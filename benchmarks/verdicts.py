@@ -38,8 +38,8 @@ def row(cases: int, runs: int, seeds: range) -> list[object]:
     return [
         cases,
         runs,
-        share(grade.verdict in ("better", "worse") for grade in no_effect),
         share(round(grade.delta or 0, 9) != 0 for grade in no_effect),
+        share(grade.verdict in ("better", "worse") for grade in no_effect),
         f"{100 * fmean(grade.delta or 0 for grade in helped):.0f}",
         share(grade.verdict == "better" for grade in helped),
         share(grade.verdict == "worse" for grade in helped),
@@ -53,7 +53,7 @@ def main() -> None:
     args = parser.parse_args()
     seeds = range(args.first_seed, args.first_seed + args.seeds)
     print(f"Simulated, {args.seeds} seeds.\n")
-    no_effect = ["No effect: claims a direction", "Its rates differ"]
+    no_effect = ["No effect: the rates differ", "Says better or worse"]
     effect = ["Helpful: gain, points", "Says better", "Says worse"]
     print_table(["Cases", "Runs", *no_effect, *effect], (row(*size, seeds) for size in SIZES))
 

@@ -17,9 +17,9 @@ BLOCK = re.compile(r"(?:`([^`\n]+)`:\n\n)?```(\w+)\n(.*?)```", re.S)
 @pytest.mark.parametrize("page", ["tutorial.md", "worked-example.md"])
 def test_a_page_prints_what_it_shows(page, tmp_path):
     shutil.copytree(ROOT / "examples", tmp_path / "examples")
-    write(tmp_path / "bin/skill-creator", f'#!/bin/sh\nexec {shlex.join(LAUNCHER)} "$@"\n').chmod(
-        0o755
-    )
+    (tmp_path / "scripts").symlink_to(ROOT / "scripts")
+    for name, words in (("skill-creator", LAUNCHER), ("python", [sys.executable])):
+        write(tmp_path / "bin" / name, f'#!/bin/sh\nexec {shlex.join(words)} "$@"\n').chmod(0o755)
     env = os.environ | {
         "PATH": f"{tmp_path / 'bin'}{os.pathsep}{os.environ['PATH']}",
         "TMPDIR": str(tmp_path),
