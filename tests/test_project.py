@@ -69,10 +69,10 @@ def works(*program):
 def test_it_packages_itself_and_runs_from_the_archive(cli):
     ran = cli("package", ROOT, "--json")
     assert ran.data["findings"] == []
+    assert len(ran.data["files"]) < 200
     tops = {name.partition("/")[0] for name in ran.data["files"]}
     assert tops == {
         "SKILL.md",
-        "DESIGN.md",
         "LICENSE",
         "prompts",
         "references",
@@ -83,6 +83,18 @@ def test_it_packages_itself_and_runs_from_the_archive(cli):
     with zipfile.ZipFile("skill-creator.skill") as archive:
         archive.extractall()
     works(sys.executable, "skill-creator/scripts/cli.py")
+
+
+def test_the_archive_holds_all_that_its_code_needs(cli):
+    files = cli("package", ROOT, "--json").data["files"]
+    texts = [(ROOT / name).read_text("utf-8") for name in files if name.endswith((".py", ".json"))]
+    schemas = re.findall(r'(?:Schema\(\s*|"\$ref": )"([\w-]+\.json)', "".join(texts))
+    assert schemas
+    assert {f"schemas/{name}" for name in schemas} <= set(files)
+    for path in (ROOT / "scripts").rglob("*.py"):
+        if path.relative_to(ROOT).as_posix() not in files:
+            (docstring,) = ast.parse(path.read_text("utf-8")).body
+            assert isinstance(docstring, ast.Expr)
 
 
 def test_the_wheel_carries_its_data(cli):
