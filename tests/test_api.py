@@ -14,7 +14,6 @@ import pytest
 
 import skill_creator as api
 from making import BILLS, DESCRIPTION, ECHO, QUERIES, ROOT, WEAK, make_skill, results, write
-from skill_creator.common.data import plain, versioned
 
 
 class Keyword:
@@ -64,7 +63,7 @@ def test_each_function_returns_the_frozen_record_that_json_prints_and_prints_not
     ):
         record = getattr(api, command[0])(*command[1:])
         assert capsys.readouterr() == ("", "")
-        assert plain(versioned(record)) == cli(*command, "--json").data
+        assert api.as_json(record) == cli(*command, "--json").out
         with pytest.raises(dataclasses.FrozenInstanceError):
             setattr(record, dataclasses.fields(record)[0].name, None)
 
@@ -140,3 +139,26 @@ def test_the_three_everyday_jobs_load_no_loops_adapters_or_worksheets(cli):
     )
     assert "skill_creator.skills.package" in loaded
     assert re.findall(r"skill_creator\.(?:asking|loops|cli)\S*|\bargparse\b", loaded) == []
+
+
+def test_an_async_adapter_may_share_its_state_between_calls(cli):
+    class Limited:
+        places = asyncio.Semaphore(1)
+
+        async def run_query_with_skill(self, query, skill_name, skill_description):
+            async with self.places:
+                await asyncio.sleep(0.001)
+            return {"triggered": "invoice" in query}
+
+    make_skill(queries=QUERIES)
+    for _ in range(2):
+        summary = api.evaluate("invoices", adapter=Limited()).summary
+        assert (summary.accuracy, summary.unmeasured) == (1, 0)
+
+
+def test_wrong_keywords_are_named(cli):
+    make_skill(queries=QUERIES)
+    with pytest.raises(TypeError, match=r"^unexpected keyword argument 'adaptor'"):
+        api.evaluate("invoices", adaptor=Keyword())
+    with pytest.raises(api.UserError, match="only one of"):
+        api.evaluate("invoices", triggers=True, tasks=True)

@@ -32,6 +32,11 @@ def test_rates_are_over_queries_with_the_misses_first(cli):
     assert [query["query"] for query in data["queries"]] == list("bdface")
 
 
+def test_precision_is_over_what_triggered_and_recall_over_what_should(cli):
+    rates = summary(cli, results([("a", True, True), ("b", False, True), ("c", False, True)]))
+    assert (rates["precision"], rates["recall"]) == (pytest.approx(1 / 3), 1)
+
+
 @pytest.mark.parametrize(
     ("name", "content"),
     [

@@ -43,8 +43,7 @@ def test_what_git_ignores_is_left_out_and_listed(cli, place):
     root = skill_with("token.json", "data/customers.csv", "data/sample.csv")
     write(place, "token.json\r\n*.csv\r\n!sample.csv\r\n")
     assert (
-        "Left out: " + ".gitignore, " * ("invoices" in place) + "data/customers.csv, token.json"
-        in cli("package", root).out
+        "git ignores it: data/customers.csv, token.json." in cli("package", "skills/invoices").out
     )
     assert shipped(cli) == ["data/sample.csv"]
 
@@ -253,3 +252,12 @@ def test_a_report_holds_none_of_this_machines_paths(cli, write_adapter, tmp_path
         Path("graded.html"),
     ):
         assert tmp_path.name not in page.read_text()
+
+
+def test_what_git_keeps_from_a_package_or_a_run_is_named_with_the_remedy(cli):
+    root = skill_with("references/rates.csv", tasks=BILLS)
+    write(".gitignore", "*.csv\n")
+    assert cli("package", root, "--json").data["ignored_by_git"] == ["references/rates.csv"]
+    for command in ("package", "eval", "improve"):
+        ran = cli(command, root)
+        assert "`!/references/rates.csv`" in ran.out + ran.err

@@ -281,3 +281,15 @@ def test_a_grading_file_in_the_wrong_place_is_listed(cli, stray):
     data = cli("grade", "w", "--json").data
     assert [line.partition(":")[0] for line in data["skipped"]] == [f"iteration-1/{stray}"]
     assert (data["verdict"] == "unmeasured") == stray.startswith("b/")
+
+
+def test_blind_ties_favour_neither_side():
+    ties = CaseResult(
+        id="1",
+        prompt="p",
+        candidate=[TaskRun()] * 8,
+        baseline=[TaskRun()] * 8,
+        preferences=[Preference("tie")] * 8,
+    )
+    grade = grade_tasks(TaskResults(skill_name="s", cases=[ties]))
+    assert (grade.verdict, grade.blind.delta) == ("same", 0)

@@ -366,3 +366,15 @@ def test_anthropics_feedback_is_matched_through_its_metadata(
     judged = [call["prompt"] for call in calls() if call["kind"] == "judge"]
     assert judged and all("add up bill 4" in prompt for prompt in judged)
     assert read(place)["reviews"][0]["feedback"] in judged[0]
+
+
+@pytest.mark.parametrize(("rewrite", "is_applied"), [(DESCRIPTION, True), ("An invoice.", False)])
+def test_apply_writes_only_the_rewrite_that_was_shown(cli, write_adapter, rewrite, is_applied):
+    make_skill(description=WEAK)
+    accept = printed_command(cli("tune", "invoices", "--adapter", write_adapter(TUNER)), "accept:")
+    write_adapter(BY_KEYWORD + PROPOSER % f"{rewrite!r} + ''")
+    ran = cli(*accept)
+    assert "the adapter or its model changed" in ran.err
+    assert (WEAK not in SKILL.read_text(), "To accept" not in ran.out) == (is_applied, is_applied)
+    cli(*accept)
+    assert rewrite in SKILL.read_text()

@@ -174,6 +174,7 @@ def test_every_unreadable_reply_is_named_and_the_rest_are_kept(cli, rows):
         write(row["reply_file"], "Perhaps so" if row in rows[:2] else json.dumps(rightly(row)))
     ran = cli("eval", "invoices")
     assert (ran.status, [row["id"] in ran.err for row in rows[:3]]) == (3, [True, True, False])
+    assert "stale" not in ran.err
     fill_sheet(lambda row: {"error": "rambled"} if row in rows[:2] else None)
     cli("eval", "invoices")
     assert len(read(SHEET)) <= 2

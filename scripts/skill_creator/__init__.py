@@ -1,6 +1,6 @@
 """Create, validate, measure, improve and package Agent Skills. Nothing here calls a model."""
 
-from .api import audit, calibrate, evaluate, grade, improve, package, tune, validate
+from .api import as_json, audit, calibrate, evaluate, grade, improve, package, tune, validate
 from .common.errors import Paused, UserError
 from .common.observer import Observer
 
@@ -9,6 +9,7 @@ __all__ = [
     "Observer",
     "Paused",
     "UserError",
+    "as_json",
     "audit",
     "calibrate",
     "evaluate",

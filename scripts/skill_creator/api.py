@@ -13,6 +13,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypedDict
 
+from .common.data import to_json, versioned
 from .common.errors import UserError, require_between, user_errors
 
 if TYPE_CHECKING:
@@ -65,10 +66,19 @@ def _several(given: AnyPath | Iterable[AnyPath]) -> list[Path]:
 def _answering(who: WhoAnswers) -> Answering:
     from .asking.answerers import Answering
 
+    if unknown := sorted(who.keys() - WhoAnswers.__optional_keys__):
+        raise TypeError(f"unexpected keyword argument {unknown[0]!r}")
     options: dict[str, Any] = dict(who)
     options["answers"] = _several(who.get("answers", ()))
     options["workspace"] = _path(who.get("workspace"))
     return Answering(**options)
+
+
+def as_json(result: Any) -> str:
+    """A result, or a list of results, as `--json` prints it."""
+    if isinstance(result, list):
+        return to_json([versioned(one) for one in result])
+    return to_json(versioned(result))
 
 
 @user_errors()
@@ -132,6 +142,8 @@ def evaluate(
     require_between("--threshold", threshold, 0, 1)
     wants_tasks = bool(tasks or baseline) or prompt is not None
     wants_triggers = bool(triggers or library) or description is not None
+    if [bool(triggers), bool(tasks), prompt is not None].count(True) > 1:
+        raise UserError("give only one of `triggers`, `tasks` and `prompt`.")
     if wants_tasks and wants_triggers:
         raise UserError("--description and --library go with --triggers; --baseline does not.")
     answering = _answering(who)

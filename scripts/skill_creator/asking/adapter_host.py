@@ -8,6 +8,9 @@ import inspect
 import json
 import os
 import sys
+import threading
+from contextlib import suppress
+from functools import cache
 from importlib.util import module_from_spec, spec_from_file_location
 from typing import Any
 
@@ -15,6 +18,8 @@ IDENTITY = "identity"  # asked for like a kind of request, but it costs no call
 QUERY_FUNCTION = "run_query_with_skill"
 QUERY_ARGUMENTS = ("query", "skill_name", "skill_description")
 QUERY_EXTRAS = ("other_skills", "prompt")
+
+_STARTING_LOOP = threading.Lock()
 
 
 def answer(adapter: object, functions: dict[str, str], request: dict[str, Any]) -> str:
@@ -25,7 +30,7 @@ def answer(adapter: object, functions: dict[str, str], request: dict[str, Any]) 
         else:
             fields = _call(adapter, functions[request["kind"]], request)
         return json.dumps({**fields, "id": request["id"]})
-    except Exception as error:
+    except (Exception, SystemExit) as error:
         return json.dumps({"id": request["id"], "error": f"{type(error).__name__}: {error}"})
 
 
@@ -45,11 +50,29 @@ def _call(adapter: object, name: str, request: dict[str, Any]) -> dict[str, Any]
 
 
 def _awaited(value: Any) -> Any:
+    """All calls share one event loop, since an adapter's clients and locks belong to one."""
     if not inspect.iscoroutine(value):
         return value
     import asyncio
 
-    return asyncio.run(value)
+    with _STARTING_LOOP:
+        loop = _event_loop()
+    return asyncio.run_coroutine_threadsafe(value, loop).result()
+
+
+@cache
+def _event_loop() -> Any:
+    import asyncio
+
+    loop = asyncio.new_event_loop()
+
+    def run() -> None:
+        while True:
+            with suppress(SystemExit):  # the call that raised it gets it too
+                loop.run_forever()
+
+    threading.Thread(target=run, daemon=True).start()
+    return loop
 
 
 def main(path: str, functions: dict[str, str]) -> None:

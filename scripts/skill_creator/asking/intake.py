@@ -3,6 +3,7 @@
 from collections.abc import Container
 from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
 from ..common.errors import Place, UserError
 from ..common.snapshots import File
@@ -17,6 +18,13 @@ from .sheets import as_asked
 from .staging import OUTPUT, is_intact, outputs_in
 from .submissions import Submission, in_reply_file, on_sheets, refuse_if_anothers, supplied
 from .workspace import Workspace
+
+
+class Reading(NamedTuple):
+    """A filled row, and the entry that it would make in the log."""
+
+    submission: Submission
+    entry: Entry
 
 
 class Intake:
@@ -93,39 +101,41 @@ class Intake:
         if KINDS[asked.kind].does_work and not new:
             self._collect_late_files(asked)
 
-    def _new_entries(
-        self, asked: Asked, submissions: list[Submission]
-    ) -> list[tuple[Submission, Entry]]:
+    def _new_entries(self, asked: Asked, submissions: list[Submission]) -> list[Reading]:
         """What the files did not say last time, in the order in which to log it."""
-        read = [(submission, _entry(asked, submission)) for submission in submissions]
-        last_of_file = {submission.source: (submission, entry) for submission, entry in read}
-        changed = {source for source, pair in last_of_file.items() if self._is_new(asked, *pair)}
-        answers = [pair for pair in read if pair[0].source in changed and not pair[1].answer.error]
-        for submission, entry in answers[1:]:
-            first, its_entry = answers[0]
-            if entry.answer.decision != its_entry.answer.decision:
-                places = f"{first.row.place} and {submission.row.place}"
-                raise UserError(f"{places} give conflicting answers. Keep one.")
-        new = [pair for source, pair in last_of_file.items() if source in changed]
-        # The last one counts: an answer outranks an unreadable reply, and an `error` withdraws it.
-        return sorted(new, key=lambda pair: (not pair[1].tries_left, bool(pair[1].answer.error)))
+        readings = [Reading(submission, _entry(asked, submission)) for submission in submissions]
+        last_of_file = {one.submission.source: one for one in readings}
+        new = []
+        for reading in last_of_file.values():
+            if self._is_new(asked, reading):
+                new.append(reading)
+            else:
+                self._note_if_overruled(asked, reading)
+        changed_files = {one.submission.source for one in new}
+        _refuse_conflict([one for one in readings if one.submission.source in changed_files])
+        return sorted(new, key=_rank)
 
-    def _is_new(self, asked: Asked, submission: Submission, entry: Entry) -> bool:
+    def _is_new(self, asked: Asked, reading: Reading) -> bool:
+        submission, entry = reading
         last_time = self._log.last_like(entry)
         if last_time is None or _wording(last_time.answer) != _wording(entry.answer):
             return True
         is_saved_again = last_time.stamp not in (None, entry.stamp)
-        if not submission.is_supplied:
-            return is_saved_again
-        if last_time.lacks_files:  # the same download does not show that the row was done again
+        if submission.is_supplied and last_time.lacks_files:
+            # The same download does not show that the row was done again.
             return is_saved_again and _output_dir(submission) == _output_of(asked)
+        return is_saved_again
+
+    def _note_if_overruled(self, asked: Asked, reading: Reading) -> None:
+        submission, entry = reading
         recorded = self._log.get(asked.answerer, asked.request)
-        if not is_saved_again and recorded and recorded.answer.decision != entry.answer.decision:
+        if not submission.is_supplied or not recorded:
+            return
+        if recorded.answer.decision != entry.answer.decision:
             self._note(
                 f"{submission.row.place}: {recorded.source} has since corrected this answer. "
                 "To go back to it, save this file again."
             )
-        return is_saved_again
 
     def _add(self, asked: Asked, entry: Entry, submission: Submission) -> None:
         recorded = self._log.get(asked.answerer, asked.request)
@@ -135,7 +145,8 @@ class Intake:
         place = submission.row.place
         was_answered = recorded and not recorded.tries_left and not recorded.lacks_files
         if not recorded or not was_answered:
-            self.new[asked.answerer, asked.request] = place
+            if not entry.tries_left and not entry.lacks_files:  # otherwise its row is still open
+                self.new[asked.answerer, asked.request] = place
         elif recorded.answer.decision != entry.answer.decision:
             self._correct(asked, place, "this conflicts with the recorded answer, and corrects it")
         elif _contents(recorded.answer) != _contents(entry.answer):
@@ -160,6 +171,21 @@ class Intake:
         self.new[asked.answerer, asked.request] = place
         self._workspace.state.corrections += 1
         self._workspace.save()
+
+
+def _refuse_conflict(readings: list[Reading]) -> None:
+    answers = [one for one in readings if not one.entry.answer.error]
+    for other in answers[1:]:
+        if other.entry.answer.decision != answers[0].entry.answer.decision:
+            places = f"{answers[0].submission.row.place} and {other.submission.row.place}"
+            raise UserError(f"{places} give conflicting answers. Keep one.")
+
+
+def _rank(reading: Reading) -> int:
+    """The highest counts: an answer outranks an unreadable reply, and an `error` withdraws it."""
+    if reading.entry.tries_left:
+        return 0
+    return 2 if reading.entry.answer.error else 1
 
 
 def _entry(asked: Asked, submission: Submission) -> Entry:

@@ -90,5 +90,5 @@ def _judgement(number: int, verdict: Row, question: Mapping[str, Any]) -> Judgem
     for choice in choices:
         if choice.lower() == typed:
             return Judgement(choice, evidence)
-    wanted = ", ".join(choices)
+    wanted = ", ".join(dict.fromkeys([*choices, CANNOT_TELL]))
     raise verdict.error(f'verdict {number} is "{clip(typed, 40)}". Write one of: {wanted}.')

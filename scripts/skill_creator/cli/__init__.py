@@ -7,8 +7,8 @@ import sys
 from argparse import ArgumentParser, Namespace
 from collections.abc import Sequence
 
-from .. import __version__
-from ..common.data import Json, to_json, versioned
+from .. import __version__, api
+from ..common.data import Json
 from ..common.errors import Paused, UserError, user_errors
 from . import authoring, library, looping, measuring
 from .console import Command, Output, command_line, note, printable
@@ -94,10 +94,8 @@ def _interrupted() -> Output:
 
 def _print(output: Output, as_json: bool) -> int:
     try:
-        if as_json and isinstance(output.data, list):
-            sys.stdout.write(to_json([versioned(item) for item in output.data]))
-        elif as_json:
-            sys.stdout.write(to_json(versioned(output.data)))
+        if as_json:
+            sys.stdout.write(api.as_json(output.data))
         elif output.text:
             print(printable(output.text))
         sys.stdout.flush()

@@ -101,13 +101,17 @@ class Package(Command):
         parser.add_argument("--output", metavar="DIR", type=Path, default=Path(), help=text)
 
     def run(self, args: Namespace) -> Output:
+        from ..skills.contents import about_ignored
+
         result = api.package(args.skill, output=args.output)
         lines = [str(finding) for finding in result.findings]
         if result.archive is None:
             lines.append("Nothing was packaged: fix the errors first.")
             return Output("\n".join(lines), result, 1)
-        if result.left_out:
-            lines.append(f"Left out: {', '.join(result.left_out)}")
+        if usual := sorted(set(result.left_out) - set(result.ignored_by_git)):
+            lines.append(f"Left out: {', '.join(usual)}")
+        if result.ignored_by_git:
+            lines.append(about_ignored(result.ignored_by_git))
         if len(result.files) > UPLOAD_FILES:
             lines.append(f"Hosted runtimes are reported to refuse more than {UPLOAD_FILES} files.")
         size = f"{result.archive.stat().st_size / 1000:,.1f} kB"

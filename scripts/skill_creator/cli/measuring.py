@@ -46,7 +46,7 @@ class Eval(Command):
             metavar="FILE",
             nargs="?",
             const=True,
-            help="measure triggering (the default, on evals/triggers.json)",
+            help="measure triggering (on evals/triggers.json; the default, if it has cases)",
         )
         one_of(
             "--tasks",

@@ -10,7 +10,7 @@ from ..common.snapshots import digest, load_file
 from ..skills.contents import list_contents
 from ..skills.evals import TRIGGERS, is_eval_file
 from ..skills.skill import Skill, load_neighbours
-from .checkpoints import Checkpoint, Checkpoints
+from .checkpoints import Change, Checkpoint, Checkpoints
 from .history import Command
 
 
@@ -24,19 +24,35 @@ def checkpoint_to_apply(
     change = saved.change
     if session.answerers.options.answers and checkpoints.holds(change.before):
         return None  # they may correct something, which only a replay can tell
-    is_waiting = change.is_adopted and not checkpoints.is_applied(change)
-    # With no options, the user accepts the verdict that they were shown, on the cases of that day.
-    accepts_old_cases = is_waiting and not given
-    outdated = _why_outdated(saved, skill, given, session, accepts_old_cases)
-    if not is_waiting:
+
+    if not change.is_adopted or checkpoints.is_applied(change):
         # There is nothing to write. The checkpoint only saves running the same loop again.
+        outdated = _why_outdated(saved, skill, given, session, accepts_old_cases=False)
         return saved if not outdated and checkpoints.holds(change.after) else None
-    if outdated and given != saved.options:
+
+    # With no options, the user accepts the verdict that they were shown, on the cases of that day.
+    outdated = _why_outdated(saved, skill, given, session, accepts_old_cases=not given)
+    if not outdated:
+        return saved
+    if given != saved.options:  # we store only their digests, so cannot run that loop ourselves
         raise UserError(
             f"nothing was applied, because {outdated} since the loop finished. "
             "Run it with its own options and --apply, which checks the rewrite again."
         )
-    return None if outdated else saved
+    session.note(f"Running the loop again first, because {outdated} since it finished.")
+    return None
+
+
+def shown_change(given: Mapping[str, str], checkpoints: Checkpoints) -> Change | None:
+    """The rewrite that this very loop showed the user. `--apply` accepts that one and no other."""
+    for saved in checkpoints.finished:
+        if saved.options == given and _is_ready(saved.change, checkpoints):
+            return saved.change
+    return None
+
+
+def _is_ready(change: Change, checkpoints: Checkpoints) -> bool:
+    return change.is_adopted and checkpoints.holds(change.before)
 
 
 def _choose(given: Mapping[str, str], checkpoints: Checkpoints) -> Checkpoint | None:
@@ -44,11 +60,7 @@ def _choose(given: Mapping[str, str], checkpoints: Checkpoints) -> Checkpoint | 
     matching = [saved for saved in checkpoints.finished if given.items() <= saved.options.items()]
     if given:
         matching = [saved for saved in matching if saved.options == given] or matching
-    ready = [
-        saved
-        for saved in matching
-        if saved.change.is_adopted and checkpoints.holds(saved.change.before)
-    ]
+    ready = [saved for saved in matching if _is_ready(saved.change, checkpoints)]
     if not given and any(not saved.options for saved in ready[:-1]):
         # A bare --apply is how that earlier loop told the user to accept it.
         raise UserError(

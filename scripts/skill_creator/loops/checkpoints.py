@@ -1,6 +1,7 @@
 """A finished loop waits at a checkpoint until the user applies it, and applying can be undone.
 
-This file stores checkpoints and writes the skill's files. `applying` decides whether to.
+`Checkpoints.apply` decides whether a file may be overwritten. Whether a stored verdict still
+holds is decided before that, in `applying`.
 """
 
 from collections.abc import Mapping, Sequence

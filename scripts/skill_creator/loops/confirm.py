@@ -11,7 +11,7 @@ import math
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
-from itertools import count, cycle, islice
+from itertools import count, cycle, islice, takewhile
 from random import Random
 from statistics import fmean
 from typing import Literal, NamedTuple
@@ -163,11 +163,11 @@ def assess(pairs: Sequence[Pair], held_out: Collection[int], fixed: Collection[i
         return Standing("unmeasured")  # the finalist's own errors could be hiding its whole lead
 
     wins, losses = record(pairs)
-    held, lapsed = _streaks([pair for pair in pairs if pair.case not in held_out], fixed)
+    won_again, lapsed = _streaks([pair for pair in pairs if pair.case not in held_out], fixed)
 
     def evidence_after(more_wins: int) -> float:
         """The mean of two bets on the same pairs is a bet too, so one bound covers both."""
-        return (evidence(wins + more_wins, losses) + evidence(held + more_wins, lapsed)) / 2
+        return (evidence(wins + more_wins, losses) + evidence(won_again + more_wins, lapsed)) / 2
 
     wins_to_adopt = _fewest(lambda more: evidence_after(more) >= CONVINCING)
     if wins_to_adopt > 0:
@@ -195,17 +195,18 @@ def _streaks(pairs: Sequence[Pair], fixed: Collection[int]) -> tuple[int, int]:
     Noise on other cases cannot drown this record, so it can show a steady fix among flaky cases.
     Whether a pair counts is known before it is run, which keeps the bet fair.
     """
-    held = 0
+    won_again = 0
     lapsed = 0
     for case, gains in _gains(pairs).items():
-        is_unbeaten = case in fixed
-        for number, gain in enumerate(gains):
-            if is_unbeaten and gain > 0:
-                held += 1
-            elif is_unbeaten:
-                lapsed += 1
-            is_unbeaten = gain > 0 and (is_unbeaten or number == 0)
-    return held, lapsed
+        wins = [gain > 0 for gain in gains]
+        if case not in fixed:  # nobody expected this one, so its first pair only qualifies it
+            if not any(wins[:1]):
+                continue
+            wins = wins[1:]
+        won_again += len(list(takewhile(bool, wins)))
+        if not all(wins):
+            lapsed += 1
+    return won_again, lapsed
 
 
 def _ahead(pairs: Sequence[Pair]) -> bool:

@@ -15,6 +15,7 @@ from ..common.files import read_text, write_text
 from ..common.tables import Table, table_in
 from ..common.text import count, same_request
 from ..skills.collisions import nearest
+from ..skills.contents import about_ignored
 from ..skills.evals import REQUEST_NAMES, TASKS, TRIGGERS, EvalFile
 from ..skills.folders import SKILL_FILE
 from ..skills.skill import Skill, load_neighbours, require_triggering, with_files
@@ -105,6 +106,8 @@ def _improve(skill: Skill, options: LoopOptions, session: Session) -> Loop:
     if not usable:
         raise UserError("in every case the skill must stay unloaded. Use `tune` for that.", source)
     skill = with_files(skill, [source, options.feedback])
+    if skill.ignored_by_git:
+        session.note(about_ignored(skill.ignored_by_git))
     if options.candidate:  # it may be lying in the skill's folder
         draft = options.candidate.resolve()
         others = [file for file in skill.files if file.path and file.path.resolve() != draft]

@@ -17,7 +17,7 @@ from ..common.snapshots import digest
 from ..common.tables import to_sheet
 from ..render.page import as_page
 from ..skills.skill import Skill
-from .applying import checkpoint_to_apply, digests_of, surroundings
+from .applying import checkpoint_to_apply, digests_of, shown_change, surroundings
 from .checkpoints import Change, Checkpoint, Checkpoints
 from .confirm import ORIGINAL
 from .history import Command, LoopResult, unified_diff
@@ -94,6 +94,7 @@ def run_loop(
         elif options.apply and (finished := apply_finished(skill, options, session, checkpoints)):
             return finished
 
+        shown = shown_change(given, checkpoints)
         loop = prepare(skill, options, session)
         inputs = digests_of(loop.inputs, folder)
         original = loop.versions[ORIGINAL].files
@@ -123,6 +124,9 @@ def run_loop(
             checkpoints.keep(checkpoint)
         session.finish(retry_errors=result.verdict == "unmeasured")
         is_applied = result.adopted and options.apply
+        if is_applied and shown not in (None, change):
+            session.note("This is another rewrite than the one that was waiting. Read it first.")
+            is_applied = False
         return LoopRun(
             **as_dict(result),
             applied=is_applied,

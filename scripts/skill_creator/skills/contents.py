@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -82,6 +82,13 @@ def refuse_if_needed(root: Path, contents: Contents, instructions: str) -> None:
                     f"`!/{name}` to include it, or `/{ignored}` to leave it out.",
                     root / name,
                 )
+
+
+def about_ignored(names: Sequence[str]) -> str:
+    return (
+        f"Left out because git ignores it: {', '.join(names)}. "
+        f"If the skill needs one, add `!/{names[0]}` or the like to {IGNORE_FILE}."
+    )
 
 
 def refuse_secret(data: bytes, source: Path | str) -> None:

@@ -233,14 +233,17 @@ def _may_be_collection(value: str) -> bool:
     return closer is not None and not re.search(r"\w", value.partition(closer)[2])
 
 
+_MEANT_AS_COMMENT = re.compile(r"(?:(?<=[.!?。]) |[ \n] |\t)# .*|(?<=[.!?。])\r?\n *#.*")
+_TAG_OR_ANCHOR = re.compile(r"!!str|&\w+\s+[\"'|>]")
+
+
 def _is_cut(written: str, read: object) -> bool:
     """Whether YAML dropped words. `# text` after a full stop or two spaces is a comment."""
     if not isinstance(read, str) or one_line(written) == one_line(read):
         return False
-    words = re.sub(r"(?:(?<=[.!?。]) |[ \n] |\t)# .*|(?<=[.!?。])\r?\n *#.*", "", written)
-    return one_line(words) != one_line(read) and not re.match(
-        r"(!!str|&\w+)\s+[\"'|>]|!!str", written
-    )
+    if _TAG_OR_ANCHOR.match(written):  # YAML takes these off, and they were never words
+        return False
+    return one_line(_MEANT_AS_COMMENT.sub("", written)) != one_line(read)
 
 
 def scalar(value: str) -> str:

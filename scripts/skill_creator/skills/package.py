@@ -17,6 +17,7 @@ class Package:
     archive: Path | None  # None when validation errors stopped it
     files: Sequence[str] = ()
     left_out: Sequence[str] = ()
+    ignored_by_git: Sequence[str] = ()  # a part of `left_out`
     findings: Sequence[Finding]
 
 
@@ -35,5 +36,9 @@ def package_skill(path: Path, output: Path) -> Package:
     target = output / f"{checked.name}.skill"
     write_archive(target, root, checked.name, contents.files)
     return Package(
-        archive=target, files=contents.files, left_out=contents.left_out, findings=findings
+        archive=target,
+        files=contents.files,
+        left_out=contents.left_out,
+        ignored_by_git=contents.ignored_by_git,
+        findings=findings,
     )

@@ -25,6 +25,7 @@ class Skill:
     description: str
     text: str  # SKILL.md, exactly as it is on disk
     files: Sequence[File] = ()  # SKILL.md included; see `with_files`
+    ignored_by_git: Sequence[str] = ()  # and so not among its `files`
     can_trigger: bool = True
 
     def edited(self, name: str, text: str) -> "Skill":
@@ -108,7 +109,7 @@ def with_files(skill: Skill, hidden: Sequence[Path | None] = ()) -> Skill:
             for _ in scanned_blocks(skill.root / name):
                 pass
             files.append(file)
-    return replace(skill, files=files)
+    return replace(skill, files=files, ignored_by_git=contents.ignored_by_git)
 
 
 def load_neighbours(library: Path | None, skill: Skill) -> list[Skill]:

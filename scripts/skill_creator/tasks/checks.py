@@ -138,9 +138,9 @@ def _in_our_words(row: Row, named: Named) -> tuple[Row, bool]:
 def _judged_check(row: Row, is_negated: bool) -> Check:
     """The judge gets the sentence, with the check's other fields in brackets."""
     kind = column(row.text("rule", "type"))
+    # Some tools put the type in `check`, and others the sentence. Only a sentence has spaces.
     if not kind and " " not in row.text("check"):
         kind = column(row.text("check"))
-    # Where no field is meant for a sentence, one of these may hold it.
     spare = [key for key in ("check", "name") if " " in row.text(key) and kind in JUDGED_TYPES]
     sentence = row.text(*SENTENCE, *spare)
     if not sentence:

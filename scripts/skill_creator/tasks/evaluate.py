@@ -12,6 +12,7 @@ from ..common.data import as_dict, left_out_if_none, to_json, versioned
 from ..common.errors import UserError
 from ..common.snapshots import RESULTS_FILE
 from ..render.page import as_page
+from ..skills.contents import about_ignored
 from ..skills.skill import Skill, load_skill, with_files
 from .cases import Task
 from .grading import TaskGrade, grade_tasks
@@ -45,6 +46,8 @@ def evaluate_tasks(
     cases = _cases(skill, source, prompt)
     skill = with_files(skill, [source])
     earlier = with_files(load_skill(baseline), [source]) if baseline else None
+    if skill.ignored_by_git:
+        answering.observer.note(about_ignored(skill.ignored_by_git))
     answerers = answerers_for(answering)
     if answering.is_self_assessed:
         runs = 1

@@ -2,6 +2,7 @@
 
 A rule is one class. Its fields say how it is read and validated, its docstring becomes its entry
 in the reference, and `test` decides it. `negate`, `weight` and `text` work for every rule.
+After a change, run `python docs/generate.py`.
 """
 
 import re
