@@ -202,3 +202,31 @@ def test_a_new_rule_is_one_class(monkeypatch):
     assert passes({"rule": "max_lines", "max": 1, "path": "a.csv", "negate": True}) is False
     with pytest.raises(UserError, match="`max` is missing"):
         passes({"rule": "max_lines"})
+
+
+@pytest.mark.parametrize(
+    ("check", "reply", "passed"),
+    [
+        (contains("hope this helps"), "I hope this\nhelps", True),
+        ({"rule": "word_count", "max": 3}, "# Sums\n| a | 1 |\n| --- | --- |", True),
+        ({"rule": "file_not_exists", "path": "node_modules"}, "", None),
+    ],
+)
+def test_a_rule_sees_what_a_reader_would(check, reply, passed):
+    assert passes(check, reply) is passed
+
+
+@pytest.mark.parametrize(
+    ("check", "named"),
+    [
+        (contains("sorry", type="must_not"), "must_not"),
+        (contains("NaN", file_name="out.csv"), "file_name"),
+        ({"rule": "not_regex", "pattern": "/sorry/i"}, "flags"),
+        ({"rule": "file_exists", "path": "*.{png,svg}"}, "a check for each"),
+        ({"rule": "json_schema", "schema": {"items": {"requried": ["a"]}}}, "requried"),
+        ({"rule": "json_schema", "schema": {"schema": {"type": "object"}}}, "no keyword"),
+    ],
+)
+def test_a_check_that_would_test_something_else_is_refused(check, named):
+    with pytest.raises(UserError, match=named):
+        passes(check)

@@ -170,6 +170,10 @@ def test_bad_yaml_gets_a_message(tmp_path, text, said):
         ([CASE | {"expectations": [{"rule": "max_words"}]}], "`max_words`"),
         ({"evals": [CASE], "negative_cases": [CASE]}, "`negative_cases`"),
         ({"evals": [CASE], "defaults": {"files": ["a"]}}, "`defaults`"),
+        ({"evals": [CASE], "rubric": ["Is kind"]}, "`rubric`"),
+        ({"evals": [CASE], "config": {"assertions": ["Is kind"]}}, "`assertions`"),
+        ([{"input": "add", **contains("sorry"), "expected": False}], "`expected: false`"),
+        ([CASE | {"feedback": "Too long"}], "`feedback`"),
         ({"evals": [CASE], "system_prompt": "Be brief."}, "`system_prompt`"),
     ],
 )
@@ -426,3 +430,36 @@ def test_any_file_gives_a_result_or_a_message(tmp_path):
             with suppress(UserError):
                 reader(path)
     assert 100 < refused < 1450
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "values"),
+    [
+        ("e.csv", 'prompt,rule,values\nadd,contains,"[""a"", ""b""]"\n', ["a", "b"]),
+        ("e.json", '[{"prompt": "add", "rule": "contains", "value": 1240.50}]', ["1240.50"]),
+        ("e.yaml", "- prompt: add\n  rule: contains\n  value: a  # the sum\n", ["a"]),
+    ],
+)
+def test_a_value_is_looked_for_as_it_was_written(tmp_path, name, content, values):
+    (task,) = read_tasks(write(tmp_path / name, content))
+    assert task.checks[0].rule.values == values
+
+
+def test_yaml_that_would_lose_the_end_of_a_value_is_refused(tmp_path):
+    with pytest.raises(UserError, match=r"line 2.*quotes"):
+        read_tasks(write(tmp_path / "e.yaml", "- id: 发票\n  prompt: 修复 issue #42\n"))
+
+
+def test_a_skill_may_be_expected_under_its_command(tmp_path):
+    path = write(tmp_path / "e.json", [CASE | {"expected_skill": "/invoices"}])
+    assert read_tasks(path, "invoices")[0].names_skill
+
+
+def test_misses_join_the_drafted_cases_that_are_in_use(cli):
+    make_skill()
+    queries = [{"query": "total this", "should_trigger": True}]
+    write("invoices-workspace/triggers.json", {"queries": queries})
+    write("cases.csv", "request,triggered,should_trigger\nsum my bill,no,yes\n")
+    cli("calibrate", "invoices", "cases.csv", "--add-misses")
+    cli("eval", "invoices", "--runs", 1)
+    assert len(read("invoices-workspace/worksheet.json")) == 2

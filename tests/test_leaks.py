@@ -40,7 +40,7 @@ def shipped(cli, root="skills/invoices"):
     ],
 )
 def test_what_git_ignores_is_left_out_and_listed(cli, place):
-    root = skill_with("token.json", "data/customers.csv", "data/sample.csv")
+    skill_with("token.json", "data/customers.csv", "data/sample.csv")
     write(place, "token.json\r\n*.csv\r\n!sample.csv\r\n")
     assert (
         "git ignores it: data/customers.csv, token.json." in cli("package", "skills/invoices").out
@@ -219,8 +219,11 @@ def test_a_token_in_an_output_reaches_neither_the_judge_nor_the_report(cli, writ
         "eval", root, "--adapter", write_adapter(ECHO.replace('request["task"]', repr(f"{TOKEN} ")))
     )
     shown = [call["prompt"] for call in calls() if call["kind"] == "judge"]
-    shown.append(Path("skills/invoices-workspace/report.html").read_text())
-    assert all("[hidden]" in text and TOKEN not in text for text in shown)
+    assert shown
+    assert all("shows unmasked" in text and TOKEN not in text for text in shown)
+    for name in ("report.html", "results.json"):
+        text = Path("skills/invoices-workspace", name).read_text()
+        assert ("[hidden]" in text, TOKEN in text) == (True, False)
 
 
 def test_a_report_holds_none_of_this_machines_paths(cli, write_adapter, tmp_path):
@@ -261,3 +264,49 @@ def test_what_git_keeps_from_a_package_or_a_run_is_named_with_the_remedy(cli):
     for command in ("package", "eval", "improve"):
         ran = cli(command, root)
         assert "`!/references/rates.csv`" in ran.out + ran.err
+
+
+@pytest.mark.parametrize("line", ["!/data/*", "!data/**", "!*.json"])
+def test_a_wildcard_puts_back_no_credentials(cli, line):
+    root = skill_with("data/.env", "data/credentials.json", "data/a.pyc", "data/rates.json")
+    write(".gitignore", "*.json")
+    write(root / ".skillignore", line)
+    assert shipped(cli) == ["data/rates.json"]
+
+
+def test_gits_classes_of_characters_are_understood(cli):
+    skill_with("list1.csv", "lists.csv")
+    write(".gitignore", "list[[:digit:]].csv")
+    assert shipped(cli) == ["lists.csv"]
+
+
+def test_a_copy_used_as_the_baseline_sends_nothing_that_git_ignores_in_the_skill(cli):
+    root = skill_with("customers.csv", tasks=BILLS)
+    write(".gitignore", "/skills/invoices/customers.csv")
+    cli("eval", root, "--baseline", shutil.copytree(root, "old/invoices"))
+    assert "private" not in str(sheet("skills/invoices-workspace"))
+
+
+def test_a_secret_in_a_folder_of_inputs_is_not_sent(cli):
+    root = skill_with(tasks=[{"prompt": "add", "files": ["evals/app"]}])
+    write(root / "evals/app/settings.py", f"KEY = '{TOKEN}'")
+    ran = cli("eval", root)
+    assert (ran.status, "settings.py" in ran.err, TOKEN in ran.err) == (2, True, False)
+
+
+def test_a_credential_file_that_a_run_leaves_is_only_named(cli, write_adapter):
+    root = skill_with(tasks=[{"prompt": "add", "expectations": ["Is right"]}])
+    adapter = write_adapter("""
+        def run_task(request):
+            Path(request["output_dir"], ".env").write_text("PASSWORD=hunter2")
+            return {"output": "done"}
+
+        def judge(request):
+            seen(request)
+            return {"reply": "yes"}
+    """)
+    cli("eval", root, "--adapter", adapter)
+    report = Path("skills/invoices-workspace/report.html").read_text()
+    for shown in (str(calls()), report):
+        assert (".env" in shown, "hunter2" in shown) == (True, False)
+    assert calls()[0]["files"] == []

@@ -251,3 +251,50 @@ def test_a_report_does_not_replace_somebody_elses_page(cli):
     page = write("index.html", "<!doctype html>\n<p>Mine")
     assert cli("audit", make_skill(), "--report", page).status == 2
     assert page.read_text().endswith("Mine")
+
+
+def test_an_input_that_a_run_edits_in_place_is_its_output(cli, write_adapter):
+    files = [{"path": "a.md", "content": "teh"}, {"path": "b.md", "content": "same"}]
+    checks = [contains("the", path="a.md"), {"rule": "file_not_exists", "path": "b.md"}]
+    make_skill(tasks=[{"prompt": "fix it", "files": files, "expectations": checks}])
+    adapter = write_adapter("""
+        def run_task(request):
+            Path(request["files"][0]).write_text("the")
+            return {"output": "done"}
+    """)
+    assert pass_rate(cli, "--adapter", adapter) == 1
+    cli("eval", "invoices")
+    for row in fill_sheet(lambda row: {"output": "done"}):
+        write(row["files"][0], "the")
+    assert (pass_rate(cli), pass_rate(cli)) == (1, 1)
+
+
+def test_a_fresh_look_at_one_prompt_keeps_the_evals_answers(cli):
+    make_skill(tasks=BILLS)
+    for flags in (["--tasks"], ["--prompt", "hi", "--fresh"]):
+        cli("eval", "invoices", *flags)
+        fill_sheet(lambda row: {"output": row["task"]})
+        assert cli("eval", "invoices", *flags).status == 0
+    assert cli("eval", "invoices", "--tasks").status == 0
+    assert cli("eval", "invoices", "--tasks", "--fresh").status == 3
+
+
+def test_an_edited_copy_to_install_is_kept_and_not_handed_out_again(cli):
+    make_skill(queries=QUERIES)
+    observed = ("eval", "invoices", "--method", "observed")
+    cli(*observed)
+    copy = Path(fill_sheet(lambda row: {"triggered": True})[0]["install"])
+    write(copy / "SKILL.md", "Mine.")
+    assert cli(*observed).status == 0
+    cli(*observed, "--fresh")
+    assert (copy / "SKILL.md").read_text() == "Mine."
+    assert "Add up" in Path(sheet()[0]["install"], "SKILL.md").read_text()
+
+
+def test_a_batch_takes_each_download_in_the_workspace_that_asked(cli):
+    make_skill("lib/invoices", tasks=BILLS)
+    cli("improve", "lib")
+    scores = [row | {"reply": "5, 5, 5, 5, 5"} for row in sheet("lib-workspace")]
+    assert "task rows" in cli("improve", "lib", "--answers", write("a.json", scores)).out
+    outputs = [row | {"output": row["task"]} for row in sheet("lib/invoices-workspace")]
+    assert "propose rows" in cli("improve", "lib", "--answers", write("b.json", outputs)).out

@@ -10,6 +10,8 @@ from making import (
     BILLS,
     BY_KEYWORD,
     DESCRIPTION,
+    ECHO,
+    PROPOSER,
     QUERIES,
     WEAK,
     calls,
@@ -23,6 +25,7 @@ from making import (
 from skill_creator.asking.kinds import KINDS, read_answer
 from skill_creator.common.errors import Place, UserError
 from skill_creator.common.rows import Row
+from skill_creator.loops.rewrites import why_not_whole
 
 FORM = {
     "questions": [{"text": text, "choices": ["yes", "no"]} for text in ("Adds up", "Is kind")],
@@ -60,6 +63,8 @@ def read(kind, reply, field="reply", **form):
         ('{"triggered": null}', AGAIN),
         ("Yes, or rather no", AGAIN),
         ("<think>yes", AGAIN),
+        ("...", AGAIN),
+        ('{"triggered": "**"}', AGAIN),
     ],
 )
 def test_trigger_replies(reply, triggered):
@@ -112,6 +117,20 @@ def test_a_judge_that_saw_everything_may_say_that_it_cannot_see_a_thing():
             "You cannot: it is due. What we CANNOT do is wait.",
             "You cannot: it is due. What we CANNOT do is wait.",
         ),
+        ("[THINK]1240?[/THINK]999", "999"),
+        ("<reasoning>1240?</reasoning>999", "999"),
+        ("Maybe 1240? No. </think> The total is 999.", "The total is 999."),
+        *(
+            (text, text)
+            for text in (
+                "Reason inside <think></think> tags.",
+                "Put your reasoning in <think> tags.",
+                "Sorry! It ends with </think>, so split on that.",
+                "An example:\n<thinking>2+2</thinking>\n<answer>4</answer>",
+                "Viewer:\n- CAN: read\n- CANNOT: edit",
+            )
+        ),
+        ([{"type": "thinking", "thinking": "1240?"}, {"type": "text", "text": "999"}], AGAIN),
         ("<think>1240", AGAIN),
         ("<think>1240</think>", AGAIN),
     ],
@@ -125,6 +144,8 @@ def test_reasoning_is_not_graded(reply, output, field):
     "reply",
     [
         "CANNOT: no shell",
+        "Cannot: no shell",
+        "CANNOT - no shell",
         "**CANNOT**: no shell",
         "I am sorry. CANNOT: no shell",
         "Sorry.\n\n> `CANNOT:` no shell",
@@ -164,6 +185,11 @@ def test_a_rewrite_is_what_stands_between_its_tags(reply, text):
         ({"reply": CHATTY.replace(DESCRIPTION, marked(DESCRIPTION))}, DESCRIPTION),
         ({"text": CHATTY.replace(DESCRIPTION, marked(DESCRIPTION))}, DESCRIPTION),
         ({"reply": marked(f'description: "{DESCRIPTION}"')}, DESCRIPTION),
+        ({"text": f"description: |\n  {DESCRIPTION}"}, DESCRIPTION),
+        ({"text": f"name: invoices\ndescription: {DESCRIPTION}"}, WEAK),
+        ({"text": f"**Description:** {DESCRIPTION}"}, WEAK),
+        ({"text": f"“{DESCRIPTION}”"}, WEAK),
+        ({"text": f"{DESCRIPTION}\n(65 characters)"}, WEAK),
     ],
 )
 def test_no_chatter_is_written_into_a_skill(cli, write_adapter, answer, description):
@@ -286,3 +312,66 @@ def test_any_reply_gives_an_answer_or_a_message():
                 answered += 1
                 assert kind != "propose" or f"{answer.text}" in reply.partition("<new-text>")[2]
     assert answered > 1000
+
+
+@pytest.mark.parametrize(
+    ("evidence", "choice"),
+    [
+        ("It doesn't tell the user.", "no"),
+        ("The reader cannot see the total, which is not shown.", "no"),
+        ("I couldn't open the PDF.", "cannot tell"),
+        ("Unable to read it.", "cannot tell"),
+        ("I don't have access to the contents of r.docx.", "cannot tell"),
+        ("r.docx is binary and its contents were not provided.", "cannot tell"),
+    ],
+)
+def test_only_a_judge_that_did_not_see_a_file_leaves_its_check_undecided(evidence, choice):
+    questions = [{"text": "Warns", "choices": ["yes", "no", "cannot tell"]}]
+    answer = read(
+        "judge", [{"choice": "no", "evidence": evidence}], "verdicts", questions=questions
+    )
+    assert answer.verdicts[0].choice == choice
+
+
+def test_a_verdict_that_repeats_its_check_is_matched_to_it():
+    given = [{"criteria": "Is kind", "choice": "yes"}, {"criteria": "Adds up", "choice": "no"}]
+    assert [one.choice for one in read("judge", given, "verdicts").verdicts] == ["no", "yes"]
+
+
+@pytest.mark.parametrize("more", [{"reply": "It is 1240"}, {"files": {"a.csv": "1240"}}])
+def test_no_part_of_a_tasks_answer_is_dropped(more):
+    with pytest.raises(UserError):
+        read_answer(Row(Place(""), {"output": "done", **more}), "task", FORM)
+
+
+def test_a_run_that_says_it_failed_is_not_graded():
+    row = Row(Place(""), {"output": "API Error: 529", "is_error": True})
+    assert read_answer(row, "task", FORM).error == "API Error: 529"
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "is_whole"),
+    [
+        ("a.md", "# A\nNew.\n[... rest of the file unchanged ...]", False),
+        ("a.md", "# A\nNew.\n(Remaining sections as before)", False),
+        ("a.md", "# A\nNew.\n*The rest is unchanged.*", False),
+        ("a.py", "x = 2\n# ... existing code ...", False),
+        ("a.md", "<file>\n# A\n</file>", False),
+        ("a.md", "@@ -1 +1 @@\n+New.", False),
+        ("a.md", "Here is the file:\n```markdown\n# A\n```", False),
+        ("a.json", '{"a": 2,}', False),
+        ("a.json", '{"a": 2}', True),
+        ("a.md", "# A\nLeave the remaining rows unchanged when one fails to add up.", True),
+        ("a.md", "# A\n- [ ] Check the remaining rows\n[Existing bills](b.md)", True),
+    ],
+)
+def test_a_rewrite_must_be_the_whole_file(name, text, is_whole):
+    assert (why_not_whole(name, text, '{"a": 1}') is None) == is_whole
+
+
+def test_a_rewrite_that_drops_most_of_a_skill_is_not_adopted(cli, write_adapter):
+    path = make_skill(body="Never pay a bill twice.\n" * 100, tasks=BILLS) / "SKILL.md"
+    original = path.read_text()
+    adapter = write_adapter(ECHO + PROPOSER % "request['current'][:200] + ' Say EUR.'")
+    ran = cli("improve", "invoices", "--adapter", adapter, "--rounds", 1, "--apply")
+    assert ("more than half" in ran.out, path.read_text()) == (True, original)

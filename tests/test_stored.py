@@ -105,3 +105,10 @@ def test_an_applied_checkpoint_undoes(cli, restore):
     applied = SKILL.read_text()
     assert cli("tune", "invoices", "--undo").status == 0
     assert SKILL.read_text() == applied.replace(DESCRIPTION, WEAK) != applied
+
+
+def test_an_adapters_unfinished_loop_resumes_and_a_finished_one_is_measured_afresh(cli, restore):
+    restore("paused")
+    for reused in (12, 0):
+        data = cli("tune", "invoices", "--adapter", "adapter.py", "--json").data
+        assert sum(one["reused"] for one in data["answered_by"]) == reused

@@ -293,6 +293,7 @@ def test_the_reader_never_crashes_and_its_repairs_are_final():
         with_description(
             "Reads bills and totals them. Use when asked for a total # ask about this"
         ),
+        with_description("Reads bills and totals them. Use when asked\n  version: 1.0"),
         with_line("allowed-tools: [Read, Grep"),
         with_line("metadata: {owner: me"),
     ],

@@ -293,3 +293,42 @@ def test_blind_ties_favour_neither_side():
     )
     grade = grade_tasks(TaskResults(skill_name="s", cases=[ties]))
     assert (grade.verdict, grade.blind.delta) == ("same", 0)
+
+
+def test_a_heavy_undecided_check_holds_back_a_threshold():
+    grades = [Grade("heavy", None, weight=100), *(Grade(str(n), True) for n in range(19))]
+    case = CaseResult(id="1", prompt="p", candidate=[TaskRun(grades=grades)])
+    assert not grade_tasks(TaskResults(skill_name="s", cases=[case]), threshold=0.9).threshold.met
+
+
+def test_a_skill_that_loses_its_blind_cases_meets_no_threshold():
+    runs = [TaskRun()] * 9
+    lost = CaseResult(
+        id="b", prompt="b", candidate=runs, baseline=runs, preferences=[Preference("baseline")] * 9
+    )
+    cases = [*task_results("1/1").cases, lost]
+    grade = grade_tasks(TaskResults(skill_name="s", cases=cases), threshold=0.9)
+    assert (grade.verdict, grade.candidate.pass_rate, grade.threshold.met) == ("worse", 1, False)
+
+
+def test_a_check_that_only_one_side_was_graded_on_makes_no_difference(cli):
+    shared = {"text": "Has a total", "passed": True}
+    own = {"text": "Is short", "passed": False}
+    for case in range(8):
+        write(f"w/{case}/with_skill/grading.json", {"expectations": [shared]})
+        write(f"w/{case}/without_skill/grading.json", {"expectations": [shared, own]})
+    data = cli("grade", "w", "--json").data
+    assert (data["verdict"], len(data["undecided"])) == ("same", 8)
+
+
+@pytest.mark.parametrize(
+    "outcome",
+    [
+        {"triggers": 0, "runs": 3, "errors": 3},
+        {"triggered": False, "timed_out": True},
+        {"triggered": False, "status": "error"},
+    ],
+)
+def test_another_tools_failed_run_is_not_a_no(cli, outcome):
+    path = write("r.json", [{"query": "q", "should_trigger": False, **outcome}])
+    assert cli("grade", path, "--json").data["summary"]["unmeasured"] == 1

@@ -378,3 +378,22 @@ def test_apply_writes_only_the_rewrite_that_was_shown(cli, write_adapter, rewrit
     assert (WEAK not in SKILL.read_text(), "To accept" not in ran.out) == (is_applied, is_applied)
     cli(*accept)
     assert rewrite in SKILL.read_text()
+
+
+def test_a_later_experiment_leaves_an_adopted_rewrite_waiting(cli, write_adapter):
+    make_skill(description=WEAK)
+    tune = ("tune", "invoices", "--adapter", write_adapter(TUNER))
+    accept = printed_command(cli(*tune), "accept:")
+    for text in ("Still weak.", "Any invoice."):
+        cli(*tune, "--candidate", write("mine.txt", text))
+    cli(*accept)
+    assert DESCRIPTION in SKILL.read_text()
+
+
+def test_an_unknown_models_incumbent_is_measured_again(cli, write_adapter, monkeypatch):
+    words = ("eval", "invoices", "--adapter", write_adapter(BY_MODEL))
+    monkeypatch.setenv("MODEL", "deaf")
+    cli(*words)
+    monkeypatch.setenv("MODEL", "sharp")
+    compare = printed_command(cli(*words, "--description", WEAK), "Next:")
+    assert cli(*compare, "--json").data["comparison"]["verdict"] == "tie"

@@ -35,7 +35,10 @@ def _check(path: Path, table: Table) -> list[Finding]:
     fields = {name for row in rows for name in row.cells}
     if path.stem == Path(TASKS.name).stem and fields.isdisjoint({"query", *OF_RESULTS}):
         return _check_tasks(path, table)
-    if "feedback" in fields:
+    is_labelled = {"query", "should_trigger"} <= fields
+    if is_labelled and fields.isdisjoint({OUTCOME.name, *OF_RESULTS, *OF_TASKS}):
+        read_queries(path)
+    elif "feedback" in fields and fields.isdisjoint(OF_TASKS):
         feedback.parse_reviews(table)
     elif fields & set(OUTCOME.names) or {"request", "triggered"} <= fields:
         parse_field_cases(table)

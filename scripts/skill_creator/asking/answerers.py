@@ -1,7 +1,7 @@
 """Who answers each kind of request, and whose earlier answers may be used again."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -82,6 +82,7 @@ class Answerers:
     by_kind: Mapping[str, Answerer]
     by_hand: Answerer
     meter: Meter
+    batch_workspaces: Collection[str] = ()  # their ids: `--answers` may be for any of them
 
     @property
     def key(self) -> str:

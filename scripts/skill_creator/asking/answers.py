@@ -8,6 +8,7 @@ from typing import Any
 from ..common.errors import UserError
 from ..common.rows import Field, Row, as_flag, as_given, as_number
 from ..common.schemas import Schema
+from ..skills.secrets import without_secrets
 from .plan import CANNOT_TELL, NEEDS_TOOLS, Answer, Judgement
 from .replies import (
     REWRITE_TAG,
@@ -36,11 +37,13 @@ def checked(row: Row, *fields: Field) -> dict[str, Any]:
 
 
 def _evidence(value: Any) -> str:
-    return str(value).strip()
+    return without_secrets(str(value).strip())
 
 
 def _typed_flag(value: Any) -> Any:
-    return as_flag(bare(value) if isinstance(value, str) else value)
+    if isinstance(value, str) and bare(value).strip():
+        value = bare(value)
+    return as_flag(value)
 
 
 def _as_string(value: Any) -> str:
@@ -108,10 +111,7 @@ def read_judge(row: Row, form: Form) -> Answer:
 
 
 def read_task(row: Row, form: Form) -> Answer:
-    given = row.get("output", "reply")
-    if given is None and not isinstance(row.cells.get("output"), str):
-        raise row.error("`output` is missing or empty.")
-    output = without_reasoning(_as_string(given)) if given is not None else ""  # it left only files
+    output = _output_in(row)
     lacking = missing_tool(output)
     if lacking is not None:
         return Answer(error=f"{NEEDS_TOOLS}: {lacking}")
@@ -125,6 +125,26 @@ def read_task(row: Row, form: Form) -> Answer:
     if loaded is None and said:
         loaded = said.pop()
     return Answer(output=_LOAD_LINE.sub("", output).strip(), triggered=loaded, **costs)
+
+
+def _output_in(row: Row) -> str:
+    if isinstance(row.get("files"), dict):
+        raise row.error("a run's files are collected from its `output_dir`, not from `files`.")
+    given = [value for value in (row.get("output"), row.get("reply")) if value is not None]
+    if not given and not isinstance(row.cells.get("output"), str):
+        raise row.error("`output` is missing or empty.")
+    if any(map(_is_content_blocks, given)):
+        raise row.error("this is a list of content blocks. Give the text of the answer.")
+    outputs = [without_reasoning(_as_string(value)) for value in given]
+    if len({output.strip() for output in outputs}) > 1:
+        raise row.error("its `reply` and its `output` differ. Keep one.")
+    return outputs[0] if outputs else ""  # it left only files
+
+
+def _is_content_blocks(value: Any) -> bool:
+    blocks = value if isinstance(value, list) else []
+    kinds = [block.get("type") for block in blocks if isinstance(block, dict)]
+    return any(kind in ("text", "thinking", "reasoning") for kind in kinds)
 
 
 def _seen_loading(row: Row, skill_name: str) -> bool | None:

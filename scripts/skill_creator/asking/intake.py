@@ -42,7 +42,10 @@ class Intake:
         """Log what is new for every row that was ever asked, whichever command asked it."""
         options = self._answerers.options
         handed_in = [*on_sheets(self._workspace), *supplied(options.answers, options.observer)]
+        elsewhere = set(self._answerers.batch_workspaces) - {self._workspace.state.id}
         for submission in handed_in:
+            if submission.row.text("workspace") in elsewhere:
+                continue
             if submission.is_supplied:
                 refuse_if_anothers(submission, self._workspace, self._answerers.by_hand.key)
             self._submissions.setdefault(submission.id, []).append(submission)
@@ -158,7 +161,7 @@ class Intake:
         recorded = self._log.get(asked.answerer, asked.request)
         if not recorded or recorded.answer.error or recorded.tries_left or not asked.folder:
             return
-        if not outputs_in(Path(asked.folder)):
+        if not outputs_in(Path(asked.folder), asked.inputs):
             return
         entry = _with_files(asked, recorded, recorded, is_elsewhere=False)
         if recorded.lacks_files or _contents(entry.answer) != _contents(recorded.answer):
@@ -209,7 +212,7 @@ def _entry(asked: Asked, submission: Submission) -> Entry:
 
 def _with_files(asked: Asked, entry: Entry, recorded: Entry | None, is_elsewhere: bool) -> Entry:
     """The entry with what its run wrote. `is_elsewhere` if it was run in an earlier folder."""
-    files = outputs_in(Path(asked.folder)) if asked.folder else []
+    files = outputs_in(Path(asked.folder), asked.inputs) if asked.folder else []
     if asked.folder and is_intact(Path(asked.folder)) and not is_elsewhere:
         return replace(entry, answer=replace(entry.answer, files=files), lacks_files=False)
     was_collected = False

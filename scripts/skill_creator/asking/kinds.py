@@ -6,7 +6,7 @@ from typing import Literal
 
 from ..common.data import Json
 from ..common.provenance import Method
-from ..common.rows import Field, Row, as_error, is_blank
+from ..common.rows import Field, Row, as_error, as_flag, is_blank
 from ..common.text import clip
 from ..skills.secrets import without_secrets
 from .answers import Form, checked, read_judge, read_proposal, read_task, read_trigger
@@ -87,6 +87,8 @@ KINDS = {
 
 
 def error_in(row: Row) -> str | None:
+    if as_flag(row.get("is_error")) is True:
+        return as_error(row.get("error", "output", "reply")) or "it failed"
     return as_error(row.get("error"))
 
 

@@ -151,6 +151,7 @@ class Asked:
     method: Method
     form: Json
     folder: str | None  # holds its prompt file, its reply file and any outputs
+    inputs: dict[str, str] | None = None  # the digests of a task's input files
     is_format_1: bool = False
 
 

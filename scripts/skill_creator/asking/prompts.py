@@ -84,14 +84,22 @@ def judge_request(
     )
 
 
-def propose_request(fields: Mapping[str, object], sample: Sample, **words: object) -> Request:
-    """`fields` holds at least the `target` and its `current` value."""
+def propose_request(
+    fields: Mapping[str, object],
+    sample: Sample,
+    earlier_words: Mapping[str, object] | None = None,
+    **words: object,
+) -> Request:
+    """`fields` has at least the `target` and its `current` value.
+
+    `earlier_words` are those that format 1 put differently.
+    """
     template = f"propose-{fields['target']}"
     words["current"] = fields["current"]
     return Request(
         kind="propose",
         sample=sample,
         prompt=fill(template, **words),
-        earlier_prompt=fill_as_earlier(template, **words),
+        earlier_prompt=fill_as_earlier(template, **{**words, **(earlier_words or {})}),
         fields={"failures": [], **fields},
     )

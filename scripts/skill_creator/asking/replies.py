@@ -13,11 +13,14 @@ REWRITE_TAG = "new-text"
 MAX_OPENERS = 200  # places in a reply at which JSON is looked for
 
 _CODE = re.compile(r"(?ms)^ {0,3}```.*?(?:^ {0,3}```|\Z)|`[^`\n]{1,200}`")
-_REASONING_TAG = re.compile(r"(?i)(?<!`)<(/?)think(?:ing)?>(?!`)")
+_REASONING_TAG = re.compile(
+    r"(?i)(?<!`)(?:<|\[(?=/?(?-i:THINK)\]))(/?)(think|thinking|thought|reasoning)[>\]](?!`)"
+)
 _REWRITE_TAG = re.compile(rf"(?i)(?<!`)<(/?){REWRITE_TAG}>")
 _JSON_OPENER = re.compile(r'\{\s{0,200}"|\[\s{0,200}\{')
 _CANNOT = re.compile(
-    r"(?m)(?:^|[.!?。！？:;,—] ?)[ \t>#*_`-]{0,12}CANNOT[*_` ]{0,4}[:：][*_`]{0,4}(.*)"
+    r"(?m)(?:(?:^|[.!?。！？:;,—] ?)[ \t>#]{0,8}[*_`]{0,4}CANNOT[*_` ]{0,4}[:：]"
+    r"|\A[\s>#*_`-]{0,12}(?:(?i:cannot)[*_` ]{0,4}[:：]|CANNOT\b[*_` ]{0,4}[-–—]?))[*_`]{0,4}(.*)"
 )
 # Words after a decision that could be taking it back. Such a reply is asked for again.
 _SECOND_THOUGHTS = re.compile(
@@ -42,7 +45,7 @@ def without_reasoning(reply: str) -> str:
     if tags and not reply.startswith(tags[0][0], len(reply) - len(reply.lstrip())):
         # A tag in a block of code is being talked about.
         blanked = _CODE.sub(lambda code: " " * len(code[0]), reply)
-        tags = list(_REASONING_TAG.finditer(blanked))
+        tags = _without_mentions(list(_REASONING_TAG.finditer(blanked)), reply)
     if not tags:
         return reply
     kept: list[str] = []
@@ -64,10 +67,30 @@ def without_reasoning(reply: str) -> str:
     return answer
 
 
+def _without_mentions(tags: list[re.Match[str]], reply: str) -> list[re.Match[str]]:
+    """Without the tags that stand in a sentence like words, and those that close them."""
+    kept = []
+    is_in_mention = False
+    is_reasoning = False
+    for tag in tags:
+        follows_a_word = bool(re.fullmatch(r"\S ", reply[max(0, tag.start() - 2) : tag.start()]))
+        if not tag[1]:
+            # In mid-reply, models think only in <think>. Other tags are part of what they wrote.
+            is_content = follows_a_word or tag[2].lower() != "think"
+            is_in_mention = is_content and not is_reasoning
+            is_mention = is_in_mention
+        else:
+            goes_on = bool(re.match(r"[,.;:)]| [a-z]", reply[tag.end() : tag.end() + 2]))
+            is_mention = is_in_mention or (follows_a_word and goes_on and not is_reasoning)
+            is_in_mention = False
+        if not is_mention:
+            kept.append(tag)
+            is_reasoning = not tag[1]
+    return kept
+
+
 def missing_tool(reply: str) -> str | None:
     """What the answerer says that it lacks, if it says `CANNOT:` as the prompts ask."""
-    if "CANNOT" not in reply:
-        return None
     found = _CANNOT.search(reply)
     return clip(found[1], 200) if found else None
 

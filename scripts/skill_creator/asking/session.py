@@ -61,13 +61,22 @@ class Session:
         self._intake = Intake(workspace, answerers)
         self._intake.take_asked_rows()
         name = answerers.by_kind[lead_kind].name
-        self._progress = self._state.jobs.setdefault(f"{job}: {name}", Progress())
-        # --fresh starts one new measurement. Until that is finished, the same command resumes it.
-        if answerers.options.fresh and not self._progress.fresh:
-            self._progress.epoch += 1
-            self._progress.fresh = True
-            workspace.save()
+        self._job_key = f"{job}: {name}"
+        self._progress = self._progress_of(f"{variant or job}: {name}")
         self.phase = f"{job} {self._progress.epoch}"
+
+    def _progress_of(self, variant_key: str) -> Progress:
+        """A variant shares its job's answers, until --fresh starts the variant alone again."""
+        jobs = self._state.jobs
+        is_fresh = self.answerers.options.fresh
+        key = variant_key if is_fresh or variant_key in jobs else self._job_key
+        progress = jobs.setdefault(key, Progress())
+        # --fresh starts one new measurement. Until that is finished, the same command resumes it.
+        if is_fresh and not progress.fresh:
+            progress.epoch = max(one.epoch for one in jobs.values()) + 1
+            progress.fresh = True
+            self.workspace.save()
+        return progress
 
     @property
     def run_id(self) -> str:
@@ -109,6 +118,8 @@ class Session:
         """A loop with a verdict must replay to the same one, so it keeps its errors."""
         self._progress.fresh = False
         self._state.unfinished.pop(self._run_key, None)
+        if self._job_key in self._state.unfinished_in_format_1:
+            self._state.unfinished_in_format_1.remove(self._job_key)
         tidy(self.workspace, self._staged.values())
         self._set_retry(retry_errors)
 
@@ -177,8 +188,8 @@ class Session:
 
     def _recorded(self, request: Request) -> Entry | None:
         answerer = self.answerers.of(request.kind)
-        keys = [self.answerer_key(request.kind), *upgrade.earlier_answerers(self._state, answerer)]
-        for key in keys:
+        earlier = upgrade.earlier_answerers(self._state, answerer, self._job_key)
+        for key in (self.answerer_key(request.kind), *earlier):
             for name in upgrade.request_ids(self._state, request):
                 if entry := self.workspace.log.get(key, name):
                     return entry

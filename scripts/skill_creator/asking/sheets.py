@@ -1,9 +1,8 @@
 """Writing the open requests out: as JSON, as CSV, as a page and as prompt files."""
 
 import json
-import shutil
 import tempfile
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -13,20 +12,27 @@ from ..common.provenance import Method
 from ..common.snapshots import digest, fingerprint
 from ..common.tables import to_sheet
 from ..render.markup import asset, document, tag
-from ..skills.skill import folder_name
 from .answerers import BY_HAND
 from .kinds import KINDS
 from .log import Asked
 from .plan import Request
 from .replies import REWRITE_TAG
-from .staging import PROMPT_FILE, REPLY_FILE, copy_files, row_folder, stage, unstage
+from .staging import (
+    PROMPT_FILE,
+    REPLY_FILE,
+    copy_to_install,
+    digests_of_inputs,
+    remove_copies_to_install,
+    row_folder,
+    stage,
+    unstage,
+)
 from .workspace import Workspace
 
 SHEET = "worksheet.json"
 CSV_SHEET = "worksheet.csv"
 PAGE = "worksheet.html"
 BRIEFS = "briefs.txt"
-INSTALLS = "to-install"
 BRIEF = (
     "Read {prompt_file} and do what it says. Write your reply, and nothing else, to {reply_file}\n"
 )
@@ -53,6 +59,7 @@ def as_asked(request: Request, answerer: str, method: Method | None, staging: st
         method=kind.method(method),
         form={key: request.fields[key] for key in kind.form},
         folder=str(row_folder(staging, answerer, name)) if staging else None,
+        inputs=digests_of_inputs(request) or None,
     )
 
 
@@ -64,7 +71,16 @@ def write_sheets(
         state.staging = tempfile.mkdtemp()
         workspace.save()
     asked = [as_asked(request, answerer, method, state.staging) for request in requests]
-    rows = [_row(*pair, state.id) for pair in zip(requests, asked, strict=True)]
+    rows = []
+    installs: dict[str, Path] = {}
+    for request, one in zip(requests, asked, strict=True):
+        row = _row(request, one, state.id)
+        if request.skill and one.method == "observed":
+            version = fingerprint(request.skill)
+            if version not in installs:
+                installs[version] = copy_to_install(request, Path(state.staging))
+            row["install"] = str(installs[version])
+        rows.append(row)
     rows.sort(key=lambda row: row.get("install", ""))
     workspace.asked.add(asked)
     workspace.write(CSV_SHEET, _as_csv(rows))
@@ -79,10 +95,6 @@ def _row(request: Request, asked: Asked, workspace_id: str) -> Json:
     assert asked.folder
     folder = Path(asked.folder)
     message = stage(request, folder)
-    if request.skill and asked.method == "observed":
-        version = folder.parent / INSTALLS / fingerprint(request.skill)
-        message["install"] = str(version / folder_name(request.fields["skill_name"]))
-        copy_files(request.skill, Path(message["install"]))
     prompt = message["prompt"]
     if request.short_prompt:
         prompt = prompt.replace(request.prompt, request.short_prompt)
@@ -133,7 +145,7 @@ def worksheet_page(rows: Sequence[Json]) -> str:
     return document("Worksheet", "worksheet", asset("worksheet.html"), data)
 
 
-def tidy(workspace: Workspace, answered: Iterable[tuple[Request, Asked]]) -> None:
+def tidy(workspace: Workspace, answered: Collection[tuple[Request, Asked]]) -> None:
     """Remove what we put in the answered rows' folders. Replies and outputs can still change."""
     for request, asked in answered:
         if asked.folder:
@@ -143,6 +155,8 @@ def tidy(workspace: Workspace, answered: Iterable[tuple[Request, Asked]]) -> Non
     staging = workspace.state.staging
     if staging and not is_any_open:
         workspace.remove(BRIEFS)
-        shutil.rmtree(Path(staging, INSTALLS), ignore_errors=True)
+        versions = {fingerprint(request.skill): request for request, _ in answered if request.skill}
+        for request in versions.values():
+            remove_copies_to_install(request, Path(staging))
         with suppress(OSError):  # it is not empty
             Path(staging).rmdir()

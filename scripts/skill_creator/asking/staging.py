@@ -1,12 +1,13 @@
 """Giving a request its own copies of files, and collecting what a task run leaves."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
+from itertools import count, takewhile
 from pathlib import Path
 
 from ..common.data import Json
-from ..common.snapshots import File, digest, load_file, write_copy
+from ..common.snapshots import File, digest, fingerprint, load_file, write_copy
 from ..skills.skill import folder_name
 from ..skills.walk import load_tree
 from .kinds import KINDS
@@ -17,6 +18,7 @@ PROMPT_FILE = "prompt.md"
 REPLY_FILE = "reply.txt"
 INPUTS = "inputs"
 OUTPUT = "output"
+INSTALLS = "to-install"
 
 
 def row_folder(staging: str, answerer: str, row_id: str) -> Path:
@@ -35,6 +37,32 @@ def copy_files(files: Sequence[File], folder: Path) -> list[str]:
             write_copy(file, target)
             target.chmod(0o755 if file.executable else 0o644)
     return [str(folder / file.name) for file in files]
+
+
+def _install_folders(request: Request, staging: Path) -> Iterator[Path]:
+    name = folder_name(request.fields["skill_name"])
+    version = fingerprint(request.skill)
+    return (staging / INSTALLS / f"{version}-{number}" / name for number in count(1))
+
+
+def copy_to_install(request: Request, staging: Path) -> Path:
+    """One copy for all the rows of a version. One that somebody has edited is no longer that."""
+
+    def is_unedited(folder: Path) -> bool:
+        wanted = {(file.name, file.digest) for file in request.skill}
+        return {(file.name, file.digest) for file in load_tree(folder)} <= wanted
+
+    folder = next(filter(is_unedited, _install_folders(request, staging)))
+    copy_files(request.skill, folder)
+    return folder
+
+
+def remove_copies_to_install(request: Request, staging: Path) -> None:
+    for folder in takewhile(Path.exists, _install_folders(request, staging)):
+        _remove_copies(request.skill, folder)
+        with suppress(OSError):  # it is not empty
+            folder.parent.rmdir()
+            (staging / INSTALLS).rmdir()
 
 
 def _skill_copy(request: Request, folder: Path) -> Path:
@@ -75,8 +103,18 @@ def _stage_work(request: Request, folder: Path) -> Json:
     }
 
 
-def outputs_in(folder: Path) -> list[File]:
-    return load_tree(folder / OUTPUT)
+def digests_of_inputs(request: Request) -> dict[str, str]:
+    return {file.name: file.digest for file in request.files}
+
+
+def outputs_in(folder: Path, inputs: Mapping[str, str] | None) -> list[File]:
+    """What a run wrote, with any of its `inputs` that it edited in place."""
+    files = {file.name: file for file in load_tree(folder / OUTPUT)}
+    if inputs:
+        for file in load_tree(folder / INPUTS):
+            if file.digest != inputs.get(file.name):
+                files.setdefault(file.name, file)
+    return list(files.values())
 
 
 def is_intact(folder: Path) -> bool:

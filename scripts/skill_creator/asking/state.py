@@ -65,6 +65,7 @@ class State:
     drafts: dict[str, str] = field(default_factory=dict)  # for each draft, its skill's folder
     written: dict[str, str] = field(default_factory=dict)  # digests, to notice others' edits
     heirs: dict[str, str] = field(default_factory=dict)  # see `upgrade.earlier_answerers`
+    unfinished_in_format_1: list[str] = field(default_factory=list)  # keys of `jobs`
     has_format_1: bool = False  # whether some of its answers may be in that format
 
 
@@ -87,8 +88,20 @@ def read_state(workspace: Path) -> State:
     )
     if stored["format_version"] == 1:
         state.has_format_1 = True
+        state.unfinished_in_format_1 = _unfinished_jobs(state)
         state.results = _results_of_format_1(workspace, stored.get("latest", {}))
     return state
+
+
+def _unfinished_jobs(state: State) -> list[str]:
+    """In format 1, a finished eval set `retry`, and a finished loop counted the earlier ones."""
+    has_open_loop = any(loop.earlier_loops is None for loop in state.loops.values())
+    unfinished = []
+    for key, progress in state.jobs.items():
+        is_loop = key.startswith(("tune:", "improve:"))
+        if has_open_loop if is_loop else not progress.retry:
+            unfinished.append(key)
+    return unfinished
 
 
 def _results_of_format_1(workspace: Path, latest: dict[str, str]) -> list[SavedResult]:

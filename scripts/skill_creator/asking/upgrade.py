@@ -23,7 +23,7 @@ def request_ids(state: State, request: Request) -> list[str]:
     return [request.id]
 
 
-def earlier_answerers(state: State, answerer: Answerer) -> list[str]:
+def earlier_answerers(state: State, answerer: Answerer, job_key: str) -> list[str]:
     """The other names under which this answerer's answers may be logged."""
     if not state.has_format_1:
         return []
@@ -33,6 +33,8 @@ def earlier_answerers(state: State, answerer: Answerer) -> list[str]:
     name = answerer.earlier_name
     if answerer.is_labelled and state.heirs.setdefault(name, answerer.key) == answerer.key:
         return [FORMAT_1_ADAPTER + name]
+    if not answerer.is_labelled and job_key in state.unfinished_in_format_1:
+        return [FORMAT_1_ADAPTER + name]  # as today, they serve to resume the run
     return []
 
 

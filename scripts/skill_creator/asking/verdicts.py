@@ -19,10 +19,15 @@ _REFERENCE = re.compile(
 _NUMBER = re.compile(r"(?i)(?:check|question|q|c)?[ _-]?#?(\d{1,4})(?:[.):].*)?")
 _UNDECIDED = re.compile(r"(?i)can(?:not|['’]t)[ _-]tell|undecided|unknown|\?")
 # A judge that is forced to choose says in its evidence that it never saw the file.
+_UNABLE = r"(?:cannot|can not|can['’]t|could not|couldn['’]t|unable to|not able to|no way to)"
 _DID_NOT_SEE = re.compile(
-    r"(?i)(?:\bcannot|\bcan not|n['’]t|\bcould not|\bunable to|\bnot able to|\bno way to)"
-    r"(?: be)? (?:open|read|access|view|see|inspect|verif|confirm|check|tell)"
-    r"|\bnot (?:shown|visible|readable|accessible)|\bunreadable|无法"
+    rf"(?i)(?:^|[.;:,(—-] ?|\b(?:I|we|but|and|so|am|was|have|I['’]m|there is) ){_UNABLE} "
+    r"(?:\w+ly )?(?:open|read|access|view|see|inspect|verify|confirm|check|tell)\b"
+    rf"|{_UNABLE} be (?:opened|read|accessed|viewed|inspected|verified|confirmed|checked)"
+    r"|(?:\bno|n['’]t have|not have) access to"
+    r"|(?:file|contents?|document|\.\w{3,4})\b[^.]{0,30}"
+    r"(?:not (?:shown|provided|visible|readable|accessible)|unreadable)"
+    r"|无法(?:打开|读取|访问|查看|验证|确认|判断)"
 )
 
 
@@ -68,9 +73,11 @@ def _number_of(verdict: Row, questions: Questions) -> int | None:
         if _REFERENCE.fullmatch(key) and not is_blank(value)
     ]
     texts = [one_line(question["text"]).casefold() for question in questions]
+    for key, value in verdict.cells.items():
+        repeated = one_line(str(value)).casefold()
+        if repeated in texts and key not in ("choice", "evidence"):
+            return texts.index(repeated) + 1
     for reference in references:
-        if reference.casefold() in texts:
-            return texts.index(reference.casefold()) + 1
         if number := _NUMBER.fullmatch(reference):
             return int(number[1])
     if references:

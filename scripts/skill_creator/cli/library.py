@@ -73,7 +73,9 @@ class Calibrate(Command):
         new = f"{queries} and {count(len(misses.tasks), 'task')}"
         parts = [as_text(calibration_report(result))]
         if result.added:
-            parts.append(f"Added {new} to the skill's evals. Review them, then run `eval` again.")
+            parts.append(
+                f"Added {new} to the eval files in use. Review them, then run `eval` again."
+            )
         elif misses.queries or misses.tasks:
             parts.append(f"Next: --add-misses adds {new} from the field to the eval files.")
         return Output("\n\n".join(parts), result)

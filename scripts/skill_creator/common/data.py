@@ -28,7 +28,22 @@ def _without_conflicts(pairs: list[tuple[str, Any]]) -> Json:
     return merged
 
 
-DECODER = json.JSONDecoder(object_pairs_hook=_without_conflicts, strict=False)
+class _Decimal(float):
+    """A number that remembers how it was written: as text to look for, 1.10 is not 1.1."""
+
+    written: str
+
+    def __str__(self) -> str:
+        return self.written
+
+
+def _decimal(written: str) -> float:
+    number = _Decimal(written)
+    number.written = written
+    return number
+
+
+DECODER = json.JSONDecoder(object_pairs_hook=_without_conflicts, parse_float=_decimal, strict=False)
 
 
 def parse_json(text: str, source: Path | str, first_line: int = 1) -> Any:
@@ -63,7 +78,7 @@ def parse_yaml(text: str, source: Path | str) -> Any:
         root = yaml.compose(text, loader)
         if root is None:
             raise UserError("the file is empty.", source)
-        return _YamlValues(str(source)).of(root)
+        return _YamlValues(text, str(source)).of(root)
     except yaml.YAMLError as error:
         mark = getattr(error, "problem_mark", None)
         place = Place(str(source), mark.line + 1 if mark else None)
@@ -78,7 +93,8 @@ class _YamlValues:
 
     JSON_LITERAL = re.compile(r"true|false|null|-?(0|[1-9]\d{0,14})(\.\d*[1-9])?")
 
-    def __init__(self, source: str) -> None:
+    def __init__(self, text: str, source: str) -> None:
+        self._lines = re.split("\r\n|[\n\r\x85\u2028\u2029]", text)
         self._source = source
         self._made = 0
 
@@ -92,11 +108,19 @@ class _YamlValues:
             return self._mapping(node)
         if node.style:  # quoted, or a block
             return node.value
+        self._refuse_if_cut(node.end_mark)
         if node.value in ("", "~"):
             return None
         if self.JSON_LITERAL.fullmatch(node.value):
             return json.loads(node.value)
         return node.value
+
+    def _refuse_if_cut(self, end: Any) -> None:
+        """YAML ends `Fixes #42` at the `#`. A comment has a space after it."""
+        line = self._lines[end.line] if end.line < len(self._lines) else ""
+        if re.match(r" #[^\s#]", line[end.column : end.column + 3]):
+            cause = "YAML drops what follows ` #`. Put the value in quotes."
+            raise UserError(cause, Place(self._source, end.line + 1))
 
     def _mapping(self, node: Any) -> Json:
         own: Json = {}

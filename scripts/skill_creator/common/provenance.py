@@ -46,7 +46,10 @@ def about_answerers(answered_by: Sequence[AnsweredBy]) -> list[str]:
         groups.setdefault((entry.answerer, entry.method), []).append(entry)
     lines = []
     for (answerer, method), entries in groups.items():
-        counts = ", ".join(f"{entry.answers:,} {entry.kind}" for entry in entries)
+        by_kind: dict[str, int] = {}
+        for entry in entries:
+            by_kind[entry.kind] = by_kind.get(entry.kind, 0) + entry.answers
+        counts = ", ".join(f"{answers:,} {kind}" for kind, answers in by_kind.items())
         if all(entry.new is not None for entry in entries):
             new = sum(entry.new or 0 for entry in entries)
             reused = sum(entry.reused or 0 for entry in entries)

@@ -56,6 +56,7 @@ class Schema:
 
         Rows of text and flags that differ only in their free text are checked once. So every
         field whose text the schema limits must be `enumerated`, or be normalised to a flag.
+        Normalising leaves blank fields out, so text in a flag's place is never a good shape.
         """
         free = dict(row)
         fixed = [str(free.pop(name, None)) for name in self._enumerated]

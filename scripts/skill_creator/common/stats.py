@@ -31,7 +31,7 @@ def mean(values: Iterable[float | None]) -> float | None:
     return ratio(fsum(known), len(known))
 
 
-def too_many_unmeasured(unmeasured: int, total: int) -> bool:
+def too_many_unmeasured(unmeasured: float, total: float) -> bool:
     return unmeasured > MAX_UNMEASURED * total
 
 

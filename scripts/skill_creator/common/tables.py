@@ -119,7 +119,7 @@ def _find_header(
                 place = Place(source, None, f"row {number}")
                 raise UserError(f"two columns are named `{max(named, key=named.count)}`.", place)
             return number, delimiter, header
-    raise UserError(f"found no header row with a `{key_columns[0]}` column.", source)
+    raise UserError(f"found no header row with a `{key_columns[0]}` column and another.", source)
 
 
 def to_sheet(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:

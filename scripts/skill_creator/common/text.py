@@ -57,8 +57,12 @@ def points(difference: float | None) -> str:
 
 
 def word_count(text: str) -> int:
-    """Each Han or kana character is a word. The rest splits on spaces and full-width marks."""
-    return len(re.findall(f"[{UNSPACED}]|[^\\s{UNSPACED}\u3001-\u303f，！？：；（）]+", text))
+    """Each Han or kana character is a word. The rest splits on spaces and full-width marks.
+
+    What has no letter or digit, such as a bullet or a table's rule, is not a word.
+    """
+    parts = re.findall(f"[{UNSPACED}]|[^\\s{UNSPACED}\u3001-\u303f，！？：；（）]+", text)
+    return len([part for part in parts if any(map(str.isalnum, part))])
 
 
 def tokens(text: str) -> list[str]:
@@ -70,7 +74,7 @@ def unfence(reply: str) -> str:
     """A reply without the code fence that a model put around the whole of it."""
     first, _, rest = reply.strip().partition("\n")
     inner, _, last = rest.rpartition("\n")
-    opener = re.fullmatch(r"(`{3,})[\w-]*", first.rstrip())
+    opener = re.fullmatch(r"(`{3,}|~{3,})[\w-]*", first.rstrip())
     if opener and inner and last == opener[1]:
         return inner + "\n"
     return reply

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from ..asking.answerers import Answerers
 from ..asking.session import Session
+from ..asking.state import read_state
 from ..asking.workspace import default_workspace, open_workspace
 from ..common.data import as_dict
 from ..common.errors import UserError
@@ -32,10 +33,17 @@ def improve_batch(
     paths: Sequence[Path], options: LoopOptions, answerers: Answerers, limit: int | None
 ) -> list[LoopRun | Skipped]:
     skills = check_library(library_folders(*paths))
+    ranking = rank_library(skills, {}).skills
+    first = skill_root(paths[0])
+    beside = default_workspace(first, None if len(paths) == 1 else "library")
+    shared = answerers.options.workspace or beside
+    if answerers.options.answers:
+        folders = [shared, *(_workspace_of(ranked, answerers) for ranked in ranking)]
+        answerers = replace(answerers, batch_workspaces=[read_state(one).id for one in folders])
     finished = []
     skipped = []
     waiting = []
-    for ranked in rank_library(skills, {}).skills:
+    for ranked in ranking:
         try:
             if earlier := _finished_earlier(ranked, options, answerers):
                 finished.append(earlier)
@@ -46,9 +54,7 @@ def improve_batch(
     if limit:
         waiting = waiting[: max(0, limit - len(finished))]
 
-    first = skill_root(paths[0])
-    shared = default_workspace(first, None if len(paths) == 1 else "library")
-    with open_workspace(answerers.options.workspace or shared, first) as workspace:
+    with open_workspace(shared, first) as workspace:
         session = Session(workspace, answerers, "rubric", "judge", variant="batch")
         rubrics = judge_rubrics(session, [one for one in skills if one.folder.path in waiting])
         batch = Batch(len(finished) + len(waiting), session.run_id)

@@ -9,6 +9,7 @@ from ..common.stats import Interval, mean, rate_difference, ratio, wilson
 from ..common.text import percent
 from ..render.report import Items, Report, Section, Table
 from ..results import Results, read_results
+from ..skills.evals import TASKS, TRIGGERS
 from ..skills.skill import Skill, with_files
 from ..tasks.grading import as_scored
 from ..tasks.runs import TaskResults
@@ -70,9 +71,11 @@ def calibrate_skill(
         for name, counts in _field_counts(cases).items()
     ]
     compared = [measure.disagree for measure in measures if measure.disagree is not None]
-    misses = new_misses(skill, cases)
+    in_use = workspace_of(skill, workspace).cases_file
+    files = {kind: in_use(kind, skill) for kind in (TRIGGERS, TASKS)}
+    misses = new_misses(files, cases)
     if should_add:
-        add_misses(skill, misses)
+        add_misses(skill, files, misses)
     return Calibration(
         skill_name=skill.name,
         cases=len(cases),

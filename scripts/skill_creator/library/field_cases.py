@@ -1,6 +1,6 @@
 """Cases from real use: reading them, and adding their misses to a skill's eval files."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -84,9 +84,10 @@ def _key(request: str) -> str:
     return same_request(request).casefold()
 
 
-def new_misses(skill: Skill, cases: Sequence[FieldCase]) -> Misses:
-    trigger_file = TRIGGERS.find(skill.root)
-    task_file = TASKS.find(skill.root)
+def new_misses(files: Mapping[EvalFile, Path], cases: Sequence[FieldCase]) -> Misses:
+    """`files` are the eval files in use, which may be drafts in the workspace."""
+    trigger_file = files[TRIGGERS]
+    task_file = files[TASKS]
     queries = [] if TRIGGERS.is_unwritten(trigger_file) else read_queries(trigger_file)
     tasks = [] if TASKS.is_unwritten(task_file) else read_tasks(task_file)
     labels = {_key(query.query): {query.should_trigger} for query in queries}
@@ -115,7 +116,7 @@ def new_misses(skill: Skill, cases: Sequence[FieldCase]) -> Misses:
     )
 
 
-def add_misses(skill: Skill, misses: Misses) -> None:
+def add_misses(skill: Skill, files: Mapping[EvalFile, Path], misses: Misses) -> None:
     queries = [{"query": one.query, "should_trigger": one.should_trigger} for one in misses.queries]
     tasks = [
         {
@@ -129,14 +130,17 @@ def add_misses(skill: Skill, misses: Misses) -> None:
         (TRIGGERS, "queries", queries),
         (TASKS, "evals", tasks),
     ]
-    texts = [_with_records(skill, *addition) for addition in additions if addition[2]]
-    for path, text in texts:
+    texts = {
+        files[kind]: _with_records(skill, files[kind], kind, key, records)
+        for kind, key, records in additions
+        if records
+    }
+    for path, text in texts.items():
         write_text(path, text)
 
 
-def _with_records(skill: Skill, kind: EvalFile, key: str, records: list[Json]) -> tuple[Path, str]:
+def _with_records(skill: Skill, path: Path, kind: EvalFile, key: str, records: list[Json]) -> str:
     """An eval file with these added. It keeps its other fields, and loses only our placeholders."""
-    path = kind.find(skill.root)
     if path.suffix != ".json":
         raise UserError("rewriting YAML would lose its comments. Add the misses by hand.", path)
     text = read_text(path) if path.exists() else ""
@@ -147,4 +151,4 @@ def _with_records(skill: Skill, kind: EvalFile, key: str, records: list[Json]) -
         old for old, one in zip(table.records, requests, strict=True) if not is_placeholder(one)
     ]
     table.records[:] = [*kept, *records]
-    return path, to_json(data).replace("\n", "\r\n" if "\r\n" in text else "\n")
+    return to_json(data).replace("\n", "\r\n" if "\r\n" in text else "\n")

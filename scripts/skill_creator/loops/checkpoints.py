@@ -51,7 +51,7 @@ class Checkpoint:
 
 
 class Checkpoints:
-    """Those of one command on one skill: one for each answerer, the latest last."""
+    """Those of one command on one skill: one for each set of options, the latest last."""
 
     def __init__(self, workspace: Workspace, root: Path, command: Command) -> None:
         self._workspace = workspace
@@ -81,8 +81,8 @@ class Checkpoints:
         return change in self._applied
 
     def drop(self, options: Mapping[str, str]) -> None:
-        """Forget the checkpoint of the answerer that these options name."""
-        dropped = [saved for saved in self.finished if saved.has_answerer_of(options)]
+        """Forget the checkpoint of the loop that had these options."""
+        dropped = [saved for saved in self.finished if saved.options == options]
         self._finished = [saved for saved in self._finished if saved not in dropped]
         self._save()
 

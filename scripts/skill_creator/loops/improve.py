@@ -4,36 +4,33 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
-from pathlib import PurePosixPath
 
 from ..asking.plan import Answer, Plan, Request
 from ..asking.prompts import inline, propose_request, tagged
 from ..common.data import Json
 from ..common.errors import UserError
-from ..common.text import encode, same_request, unfence
+from ..common.text import encode, same_request
 from ..skills.folders import SKILL_FILE, Folder, only_among
 from ..skills.frontmatter import parse
 from ..skills.lint import check_skill
-from ..skills.secrets import without_secrets
 from ..skills.skill import Skill
 from ..tasks.checks import Check
 from ..tasks.inputs import Case
+from ..tasks.outputs import shareable
 from ..tasks.running import Trial, Tried, run_trials
 from ..tasks.runs import Grade
 from ..tasks.same_reply import SameReply
 from .confirm import ORIGINAL, Run
 from .history import unified_diff
 from .loop import Brief, Loop, Settings, Version
+from .rewrites import shaped_like, size_limit, why_not_whole
 from .search import Attempt
 
-GROWTH = 1.5
-ROOM = 1000  # characters by which even the smallest file may grow
 QUOTE_WORDS = 12
 FAILURES_SHOWN = 4
 OUTPUT_SHOWN = 3000
 DIFF_SHOWN = 1500
 BREAKING_WARNINGS = ("missing-file", "script-syntax", "empty-body")
-PROSE_SUFFIXES = (".md", ".markdown", ".mdx", ".txt")
 FEEDBACK = "Needs none of this feedback, which was given on an earlier output: "
 LEVEL = 0.5  # the original's score on a case that is decided by comparison with the original
 
@@ -58,10 +55,6 @@ def _version_of(files: Mapping[str, str], refused: str | None = None) -> Version
     else:
         text = "\n".join(f"==> {name} <==\n{content}" for name, content in files.items())
     return Version(text=text, files=files, refused=refused)
-
-
-def _limit(original: str) -> int:
-    return max(int(len(original) * GROWTH), len(original) + ROOM)
 
 
 class Improve(Loop):
@@ -160,9 +153,10 @@ class Improve(Loop):
             file=name,
             context="".join(tagged(other, text) for other, text in others.items()),
             failed="".join(tagged("run", _as_text(failure)) for failure in shown).strip(),
-            aim=self._goal(aim),
+            aim=self._goal(aim, with_all_feedback=True),
+            earlier_words={"aim": self._goal(aim, with_all_feedback=False)},
             approach=approach,
-            limit=f"{_limit(self.versions[ORIGINAL].files[name]):,}",
+            limit=f"{size_limit(self.versions[ORIGINAL].files[name]):,}",
             attempts=brief.attempts,
             variation=brief.variation,
         )
@@ -175,12 +169,12 @@ class Improve(Loop):
         failed = Counter(grade.text for run in failures for grade in self._failed_checks(run))
         return max(failed, key=lambda text: (text.startswith(FEEDBACK), failed[text]), default=None)
 
-    def _goal(self, aim: str | None) -> str:
-        """All the feedback is in it, whatever the judge made of that."""
+    def _goal(self, aim: str | None, with_all_feedback: bool) -> str:
+        """All the feedback goes in, whatever the judge made of it. In format 1 it did not."""
         lines = ["Aim at outputs that a demanding user would prefer to these."]
         if aim:
             lines = [f"Aim at this check: {aim}"]
-        for case in self.cases:
+        for case in self.cases if with_all_feedback else ():
             for text in _feedback_on(case):
                 if text != aim:
                     lines.append(f"The user said of an output: {text.removeprefix(FEEDBACK)}")
@@ -200,13 +194,13 @@ class Improve(Loop):
     def _failure(self, run: Run) -> Json:
         result = self.runs[run]
         task = self.cases[run.case].task
-        output = f"{result.output}\n{inline(result.files).text}".strip()
+        output = f"{result.output}\n{inline(shareable(result.files)).text}".strip()
         return {
             "task": task.prompt,
             "expected_output": task.expected,
-            "output": without_secrets(output)[:OUTPUT_SHOWN],
+            "output": output[:OUTPUT_SHOWN],
             "failed_checks": [
-                {"text": grade.text, "evidence": without_secrets(grade.evidence)}
+                {"text": grade.text, "evidence": grade.evidence}
                 for grade in self._failed_checks(run)
             ],
         }
@@ -220,7 +214,7 @@ class Improve(Loop):
             if strays := sorted(given.keys() - original.keys()):
                 return _version_of(original, f"It changes {strays[0]}, which --file does not name.")
             files = dict(self.versions[brief.parent].files)
-            files |= {name: _shaped_like(original[name], text) for name, text in given.items()}
+            files |= {name: shaped_like(original[name], text) for name, text in given.items()}
         refused = self._refusal(files, is_own=brief is None)
         if brief and SKILL_FILE in files and not refused:
             # Task runs cannot tell what a change to the frontmatter does, so it is put back.
@@ -233,7 +227,10 @@ class Improve(Loop):
 
     def _refusal(self, files: Mapping[str, str], is_own: bool) -> str | None:
         for name, text in files.items():
-            if refused := _misfit(name, text, self.versions[ORIGINAL].files[name], is_own):
+            original = self.versions[ORIGINAL].files[name]
+            if len(text) > size_limit(original):
+                return f"It has {len(text):,} characters; the limit is {size_limit(original):,}."
+            if not is_own and (refused := why_not_whole(name, text, original)):
                 return refused
         if faults := [fault for fault in self._faults(files) if fault not in self._old_faults]:
             return f"It does not validate: {faults[0]}."
@@ -269,26 +266,6 @@ class Improve(Loop):
     def describe(self, attempt: Attempt) -> str:
         before = self.versions[attempt.parent].files
         return unified_diff(before, self.versions[attempt.version].files)[:DIFF_SHOWN]
-
-
-def _shaped_like(original: str, text: str) -> str:
-    """A rewrite without a fence around it, and with the original's line ends."""
-    if not original.lstrip().startswith("```"):
-        text = unfence(text)
-    text = text.replace("\r\n", "\n").strip("\ufeff\n")
-    if "\r\n" in original:
-        text = text.replace("\n", "\r\n")
-    ending = original[len(original.rstrip("\r\n")) :]
-    return text + ending
-
-
-def _misfit(name: str, text: str, original: str, is_own: bool) -> str | None:
-    if len(text) > _limit(original):
-        return f"It has {len(text):,} characters; the limit is {_limit(original):,}."
-    is_prose = PurePosixPath(name).suffix.lower() in PROSE_SUFFIXES
-    if not is_own and not is_prose and "\n```" in text and "```" not in original:
-        return f"It holds Markdown, and {name} is not a Markdown file."
-    return None
 
 
 def _as_text(failure: Json) -> str:

@@ -24,11 +24,24 @@ FEWEST_PER_LABEL = 2  # one to train on and one to hold out
 QUOTE_WORDS = 8
 BODY_SHOWN = 6000
 FAILURES_SHOWN = 30
+# Several paragraphs, Markdown, a label, frontmatter, quotation marks around it, or its own length.
+_NOT_PLAIN = (
+    r"(?im)\n\s*\n|:\s*\n|```|\A[|>#*-]|^\W*(name|(new |revised )?description)\W*:"
+    r"|\A[“'][^“”]*[”']\Z|\(\W*[\d,]+ (char|word)\w*\W*\Z"
+)
 
 
 def about_neighbours(neighbours: Sequence[Skill]) -> str:
     lines = (f"- {other.name}: {other.description}" for other in neighbours)
     return tagged("other-skills", "\n".join(lines))
+
+
+def _description_in(given: str) -> str:
+    """It may be bare, its line of frontmatter, or a whole SKILL.md."""
+    document = parse(f"---\n{given}\n---\n" if given.startswith("description:") else f"{given}\n")
+    if any(problem.is_ambiguous for problem in document.problems):
+        return given
+    return (document.value("description") or given).strip()
 
 
 class Tune(Loop):
@@ -126,8 +139,7 @@ class Tune(Loop):
         )
 
     def review(self, answer: Answer, brief: Brief | None) -> Version:
-        given = unfence(answer.text).strip()
-        given = parse(f"{given}\n").value("description") or given.removeprefix("description:")
+        given = _description_in(unfence(answer.text).strip())
         text = one_line(given)
         if text[:1] == text[-1:] == '"' and text.count('"') == 2:
             text = text[1:-1].strip()
@@ -136,7 +148,9 @@ class Tune(Loop):
             refused = f"It has {len(text):,} characters; the limit is 1 to {MAX_DESCRIPTION:,}."
         elif self.quotes(text, QUOTE_WORDS, is_own=brief is None):
             refused = "It quotes a test query."
-        elif brief and re.search(r"\n\s*\n|:\s*\n|```", given):
+        elif given.startswith(("---", "description:")):
+            refused = "It is frontmatter that cannot be read for certain. Give the bare text."
+        elif brief and re.search(_NOT_PLAIN, given):
             refused = "It is not one paragraph of plain text."
         elif brief and re.search("[<>]", text) and not re.search("[<>]", self.skill.description):
             refused = "It holds an angle bracket, which uploads refuse."

@@ -13,7 +13,7 @@ import yaml
 
 from ..common.errors import UserError
 from ..common.text import clip, one_line
-from .rules import SPEC_KEYS, Problem
+from .rules import Problem
 
 MAX_CHARACTERS = 32_000
 MAX_NODES = 10_000
@@ -199,7 +199,7 @@ def _add_quotes(block: str, first_line: int) -> tuple[str, list[Problem]]:
 
 def _misreading(block: str, line: int, *, key: str, value: str, is_nested: bool) -> Problem | None:
     """What goes wrong because this value is not in quotes, if anything does."""
-    swallowed_key = "|".join(SPEC_KEYS) if key == "description" else r"[\w-]+"
+    swallowed_key = r"[a-z][\w-]*" if key == "description" else r"[\w-]+"
     if value[0] in "\"'|>" or re.search(rf"\n *({swallowed_key}):\s", value):
         return None  # already quoted, or a key is indented by mistake
     root, error = _compose(f"key: {value}")

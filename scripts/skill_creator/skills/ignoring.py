@@ -28,6 +28,17 @@ AUTHORS_FILES = (
     "*.skill",
 )
 
+# Git knows these, and pathspec does not.
+CHARACTER_CLASSES = {
+    "digit": "0-9",
+    "lower": "a-z",
+    "upper": "A-Z",
+    "alpha": "a-zA-Z",
+    "alnum": "a-zA-Z0-9",
+    "xdigit": "0-9a-fA-F",
+    "space": " \t",
+}
+
 Reason = Literal["default", "git", "own"]
 
 
@@ -51,6 +62,8 @@ class Pattern:
     def __init__(self, line: str, base: str) -> None:
         self.ignores = not line.startswith("!")
         self.text = line.removeprefix("!")
+        for name, characters in CHARACTER_CLASSES.items():
+            self.text = self.text.replace(f"[:{name}:]", characters)
         if not self.text.endswith("\\ "):
             self.text = self.text.rstrip()
         self._base = base
@@ -160,6 +173,16 @@ def _exclude_files(repository: Path) -> list[Path]:
     return [repository / personal, repository / private]
 
 
+def _may_decide(pattern: Pattern, name: str) -> bool:
+    """`!data/*` is not meant to put back a `.env` or a `.git` that lies there."""
+    if pattern.ignores:
+        return True
+    last_part = pattern.text.rstrip("/").rpartition("/")[2]
+    if is_credential_file(name):
+        return set(last_part).isdisjoint("*?[")
+    return bool(last_part.strip("*")) or not is_litter(name)
+
+
 class Ignoring:
     """Decides each name from a skill's root. A folder's name ends in a slash."""
 
@@ -176,7 +199,7 @@ class Ignoring:
         return self._reasons[name]
 
     def _decide(self, name: str) -> Reason | None:
-        own = _last_word(self._own, name)
+        own = _last_word((one for one in self._own if _may_decide(one, name)), name)
         if own is not None:
             return "own" if own else None
         parent = name[: name.rstrip("/").rfind("/") + 1]

@@ -97,7 +97,7 @@ def find_secret(data: bytes) -> str | None:
     return None
 
 
-def without_secrets(text: str) -> str:
+def without_secrets(text: str, mark: str = HIDDEN) -> str:
     """`text` with each token, and the body of each private key, hidden."""
     if len(text) < SHORTEST_RUN:
         return text
@@ -106,7 +106,7 @@ def without_secrets(text: str) -> str:
     shown = 0
     for secret in sorted(_secrets(data)):
         if secret.start >= shown:
-            pieces += [text[shown : secret.start], HIDDEN]
+            pieces += [text[shown : secret.start], mark]
         shown = max(shown, secret.end)
     return "".join(pieces) + text[shown:]
 

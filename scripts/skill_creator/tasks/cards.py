@@ -13,6 +13,7 @@ from ..common.text import count, percent
 from ..render.charts import badge
 from ..render.markup import Content, Html, tag
 from ..render.page import MAX_NESTED, MAX_TEXT, fold, long_text, rest
+from ..skills.ignoring import is_credential_file
 from ..skills.secrets import without_secrets
 from .grading import as_scored, case_rate
 from .runs import CaseResult, Preference, TaskRun
@@ -145,7 +146,7 @@ def _file(file: File, is_open: bool) -> Html:
         place = tag("small", f"In this run's folder: outputs/{file.name}")
     else:
         place = tag("small", f"In the workspace: {stored_name(file)}")
-    if file.text is not None:
+    if file.text is not None and not is_credential_file(file.name):
         is_cut = len(file.text) > MAX_TEXT
         return fold(name, long_text(file.text), place if is_cut else None, is_open=is_open)
     kind = IMAGES.get(Path(file.name).suffix.lower())

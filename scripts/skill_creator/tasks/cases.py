@@ -5,7 +5,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from ..common.data import Json
+from ..common.data import Json, parse_json
+from ..common.errors import UserError
 from ..common.rows import Field, Row, as_flag, as_list, column
 from ..common.schemas import Schema
 from ..common.tables import Table, read_table
@@ -33,7 +34,8 @@ STAYING_OUT = ("should_not_trigger", "no_trigger", "negative_trigger")  # as a c
 # Beside the list, a file may say anything about itself, but not how to run or grade its cases.
 APPLYING_TO_ALL = re.compile(
     r"(?:^|_)(?:defaults?|shared|global|common|system|setup|context|files|fixtures?|env|tools|"
-    r"asserts?|assertions|expect\w*|checks|graders|rules|must|forbidden|banned|weights?|turns)(?:_|$)"
+    r"asserts?|assertions|expect\w*|checks|graders|rules|must|forbidden|banned|weights?|turns|"
+    r"rubrics?|criteria|contains?|regex|never)(?:_|$)"
 )
 
 _SCHEMA = Schema("task-evals.json#/$defs/evals/items")
@@ -100,10 +102,11 @@ def parse_tasks(table: Table, skill_name: str | None = None) -> list[Task]:
     head = table.head
     shared = _shared_checks(table)
     context = head.text("system_context")
-    own_names = {skill_name, head.text("skill_name", "skill")} if skill_name else set()
+    names = (skill_name, head.text("skill_name", "skill")) if skill_name else ()
+    own_names = set(map(_bare_name, names))
     tasks: dict[str, Task] = {}
     for number, row in enumerate(table.rows(text_as="prompt"), 1):
-        task = _task(row, shared, own_names)
+        task = _task(_with_lists(row), shared, own_names)
         name = task.id or str(number)
         if name in tasks:
             name = f"{name} (row {number})"
@@ -120,10 +123,30 @@ def _shared_checks(table: Table) -> list[Check]:
     lists = ("evals", *CHECK_LISTS) if table.list_name == "test_inputs" else CHECK_LISTS
     refuse_other_lists(table, known=lists)
     for name in sorted(head.cells.keys() - {table.list_name, "system_context", *lists}):
-        is_note = is_descriptive(name) and isinstance(head.cells[name], str)
-        if APPLYING_TO_ALL.search(name) and has_content(head, name) and not is_note:
-            raise head.error(cannot_honour(name, "an eval file"))
+        _refuse_if_for_all(head, name)
+        if isinstance(head.cells[name], dict) and not is_descriptive(name):  # such as `config`
+            settings = Row.of(head.place.within(name), head.cells[name])
+            for inner in settings.cells:
+                _refuse_if_for_all(settings, inner)
     return [read_check(entry, head.place) for name in lists for entry in head.items(name)]
+
+
+def _refuse_if_for_all(row: Row, name: str) -> None:
+    is_note = is_descriptive(name) and isinstance(row.cells[name], str)
+    if APPLYING_TO_ALL.search(name) and has_content(row, name) and not is_note:
+        raise row.error(cannot_honour(name, "an eval file"))
+
+
+def _with_lists(row: Row) -> Row:
+    """A spreadsheet's cell can hold a list only as JSON."""
+    cells = dict(row.cells)
+    for name in (*CHECK_LISTS, "values", "phrases", "files"):
+        if isinstance(cells.get(name), str) and re.match(r'\s*\[\s*["{]', cells[name]):
+            try:
+                cells[name] = parse_json(cells[name], "")
+            except UserError as error:
+                raise row.error(f"`{name}` is {error.cause}") from None
+    return Row(row.place, cells)
 
 
 def _task(row: Row, shared: list[Check], own_names: set[str]) -> Task:
@@ -163,13 +186,18 @@ def _should_trigger(row: Row, record: Json, own_names: set[str]) -> bool:
     if row.cells.get("expected_skill", "") is None:
         said["expected_skill"] = False
     elif own_names and "expected_skill" in record:
-        said["expected_skill"] = record["expected_skill"].rpartition(":")[2] in own_names
+        said["expected_skill"] = _bare_name(record["expected_skill"]) in own_names
     if column(str(row.get("type"))) in STAYING_OUT:
         said["type"] = False
     if len(set(said.values())) > 1:
         names = " and ".join(f"`{name}`" for name in said)
         raise row.error(f"{names} disagree on whether this skill should be loaded.")
     return all(said.values())
+
+
+def _bare_name(skill: str) -> str:
+    """Without its plugin, or the sign that calls it as a command."""
+    return skill.rpartition(":")[2].lstrip("/$@").lower()
 
 
 def _own_check(row: Row) -> Json:
@@ -180,6 +208,8 @@ def _own_check(row: Row) -> Json:
     main = next((option for option in options if "value" in option.names), None)
     if main and row.get(*main.names) is None:
         entry["value"] = row.get("expected")
+    elif as_flag(row.get("expected")) is False:
+        raise row.error("`expected: false` beside a rule has two meanings. Use `negate`.")
     return entry
 
 

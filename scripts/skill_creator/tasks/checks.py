@@ -27,6 +27,7 @@ JUDGED_TYPES = ("", "llm", "judge", "llm_judge", "semantic", "qualitative")
 GUIDANCE = ("pass", "fail", "pass_description", "fail_description", "expected", "examples")
 # A judge can read the other fields of another tool's check. These would change how it counts.
 NOT_FOR_A_JUDGE = ("arm", "skip", "disabled", "enabled", "optional", "threshold", "points", "match")
+NEGATING = {"not", "no", "never", "absent", "negative", "forbidden", "banned", "exclude"}
 NEGATING_MATCHES = ("not_contains", "not_contain", "none", "absent")
 
 _SHARED_SCHEMA = Schema("task-evals.json#/$defs/check")
@@ -101,6 +102,10 @@ def _schema_of(rule: type[Rule]) -> Schema:
 
 def _rule_check(row: Row, named: Named, is_negated: bool) -> Check:
     name = next(row.text(key) for key in NAMING if column(row.text(key)) in RULES)
+    for key in NAMING:
+        other = column(row.text(key))
+        if other not in RULES and " " not in row.text(key) and NEGATING & set(other.split("_")):
+            raise row.error(f"`{key}: {other}` beside `{name}` has two meanings. Use `negate`.")
     row, says_absent = _in_our_words(row, named)
     options = named.rule.options()
     known = [*SENTENCE, *NAMING, *SHARED_NAMES, *(key for one in options for key in one.names)]

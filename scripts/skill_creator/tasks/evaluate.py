@@ -45,7 +45,7 @@ def evaluate_tasks(
     """With a `prompt`, that is the one case. `baseline` is an earlier version of the skill."""
     cases = _cases(skill, source, prompt)
     skill = with_files(skill, [source])
-    earlier = with_files(load_skill(baseline), [source]) if baseline else None
+    earlier = _earlier_version(baseline, skill, source) if baseline else None
     if skill.ignored_by_git:
         answering.observer.note(about_ignored(skill.ignored_by_git))
     answerers = answerers_for(answering)
@@ -83,6 +83,18 @@ def evaluate_tasks(
         )
         session.finish()
     return replace(result, saved=saved, report=report)
+
+
+def _earlier_version(path: Path, skill: Skill, source: Path) -> Skill:
+    """It may be a plain copy, in a place where git's rules for the skill do not reach."""
+    earlier = with_files(load_skill(path), [source])
+    folders = tuple(name for name in skill.ignored_by_git if name.endswith("/"))
+    files = [
+        file
+        for file in earlier.files
+        if file.name not in skill.ignored_by_git and not file.name.startswith(folders)
+    ]
+    return replace(earlier, files=files)
 
 
 def _cases(skill: Skill, source: Path, prompt: str | None) -> Sequence[Case]:

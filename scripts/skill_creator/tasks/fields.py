@@ -17,8 +17,8 @@ DESCRIBING = frozenset(
 )
 # Unless it starts with one of these, as `expected_language` does.
 DEMANDING = frozenset(
-    "allowed assert banned disallowed expect expected forbid forbidden input match max min model "  # noqa: SIM905
-    "must no not output require required requires response should system tool".split()
+    "allowed assert banned disallowed expect expected file forbid forbidden input match max min "  # noqa: SIM905
+    "model must no not output require required requires response should system tool".split()
 )
 
 

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +10,7 @@ from ..common.data import read_json, record_of
 from ..common.errors import Place, UserError
 from ..common.rows import Field, Row, as_flag, as_number
 from ..common.schemas import Schema
+from ..common.text import tokens
 from ..skills.walk import is_own_folder, list_folder, load_tree, walk
 from .checks import as_prose
 from .runs import CANDIDATE, NO_SKILL, OLD_SKILL, CaseResult, Grade, TaskResults, TaskRun
@@ -63,11 +65,12 @@ class _Reader:
         for folder, sides in found.items():
             if unused in sides:
                 self._skip(folder / unused, f"the baseline is {baseline}")
+            new, old = sides.get(CANDIDATE, []), sides.get(baseline, [])
             case = CaseResult(
                 id=folder.name,
                 prompt=as_prose(self._optional(folder / METADATA).get("prompt")),
-                candidate=sides.get(CANDIDATE, ()),
-                baseline=sides.get(baseline, ()),
+                candidate=_on_shared_checks(new, old),
+                baseline=_on_shared_checks(old, new),
             )
             cases.append(case)
         return TaskResults(
@@ -126,6 +129,25 @@ class _Reader:
         except UserError as error:
             self._skip(path, error.cause)
             return Row(Place(str(path)), {})
+
+
+def _on_shared_checks(runs: list[TaskRun], others: list[TaskRun]) -> list[TaskRun]:
+    """A check that only one side was graded on cannot tell the sides apart."""
+
+    def checks_of(side: list[TaskRun]) -> set[tuple[str, ...]]:
+        return {tuple(tokens(grade.text)) for run in side for grade in run.grades}
+
+    own, theirs = checks_of(runs), checks_of(others)
+    is_reworded = len(own) == len(theirs) and own.isdisjoint(theirs)  # each grader in its own words
+    if not theirs or is_reworded:
+        return runs
+
+    def if_shared(grade: Grade) -> Grade:
+        if tuple(tokens(grade.text)) in theirs:
+            return grade
+        return replace(grade, passed=None, evidence="only one side was graded on it")
+
+    return [replace(run, grades=list(map(if_shared, run.grades))) for run in runs]
 
 
 def _recorded(amount: Any) -> float | None:

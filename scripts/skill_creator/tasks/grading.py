@@ -150,7 +150,7 @@ def grade_tasks(
         interval=interval,
         paired_cases=len(pairs),
         blind=blind,
-        threshold=stats.hold_to(threshold, candidate.pass_rate, _doubt(cases, has_too_many_gaps)),
+        threshold=stats.hold_to(threshold, candidate.pass_rate, _doubt(cases, verdict)),
         weak_checks=[weak for case in cases for weak in _weak_checks(case)],
         undecided=[check for case in results.cases for check in _undecided_checks(case)],
         skipped=results.skipped,
@@ -212,13 +212,17 @@ def _side(name: str, rates: list[float], runs_by_case: list[Sequence[TaskRun]]) 
     )
 
 
-def _doubt(cases: Sequence[CaseResult], has_too_many_gaps: bool) -> str | None:
+def _doubt(cases: Sequence[CaseResult], verdict: TaskVerdict) -> str | None:
     """Why the pass rate can meet no threshold, if it cannot."""
-    if has_too_many_gaps:
+    if verdict == "unmeasured":
         return stats.TOO_MANY_GAPS
+    if verdict == "worse" and any(case.preferences for case in cases):
+        return "it did worse, and the cases that were compared blind are not in its pass rate"
     grades = [grade for case in cases for run in case.candidate for grade in run.grades]
     undecided = [grade for grade in grades if grade.passed is None]
-    if stats.too_many_unmeasured(len(undecided), len(grades)):
+    by_number = (len(undecided), len(grades))
+    by_weight = [sum(grade.weight or 1 for grade in some) for some in (undecided, grades)]
+    if stats.too_many_unmeasured(*by_number) or stats.too_many_unmeasured(*by_weight):
         return f"more than {stats.MAX_UNMEASURED:.0%} of the checks are undecided"
     if any(grade.fails_case for grade in undecided):
         return "it is not known whether the skill stayed unloaded where it had to"

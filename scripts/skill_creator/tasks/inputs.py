@@ -7,7 +7,9 @@ from pathlib import Path, PureWindowsPath
 
 from ..common.errors import Place, UserError
 from ..common.snapshots import File, load_file, text_file
+from ..common.text import encode
 from ..skills.ignoring import GitIgnores, is_credential_file, is_litter
+from ..skills.secrets import find_secret
 from ..skills.walk import load_tree
 from .cases import Input, Task, read_tasks
 
@@ -42,7 +44,7 @@ def _files_of(task: Task, root: Path, source: Path) -> list[File]:
             named.add(name)
             files.append(load_file(path, name))
     for path, name in folders:
-        _refuse_private(path, f"{name}/", [file.name for file in files], named, place)
+        _refuse_private(path, f"{name}/", files, named, place)
     by_name = {file.name: file.digest for file in files}
     for file in files:
         is_in_a_file = any(parent.as_posix() in by_name for parent in Path(file.name).parents)
@@ -74,18 +76,23 @@ def _locate(given: Input, root: Path, source: Path, place: Place) -> tuple[Path,
 
 
 def _refuse_private(
-    folder: Path, prefix: str, names: list[str], named: set[str], place: Place
+    folder: Path, prefix: str, files: list[File], named: set[str], place: Place
 ) -> None:
     """A file that a case names is sent on purpose. One that only lies in a folder may not be."""
     git = GitIgnores(folder, anchor="any file")
-    for name in names:
+    for file in files:
+        name = file.name
         if name in named or not name.startswith(prefix):
             continue
         inner = name.removeprefix(prefix)
         parents = [f"{parent.as_posix()}/" for parent in Path(inner).parents[:-1]]
         is_ignored = any(map(git.ignores, [inner, *parents])) and not is_litter(inner)
-        if is_ignored or is_credential_file(inner):
-            why = "git ignores" if is_ignored else "may hold credentials"
+        why = "git ignores" if is_ignored else None
+        if is_credential_file(inner):
+            why = "may hold credentials"
+        elif secret := find_secret(encode(file.text or "")):
+            why = f"holds what looks like {secret}"
+        if why:
             raise UserError(
                 f"the folder {prefix} would send {name}, which {why}. "
                 "Move that file away, or list it in `files` too.",

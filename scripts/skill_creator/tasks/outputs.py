@@ -7,7 +7,10 @@ from typing import NamedTuple
 from pathspec import GitIgnoreSpec
 
 from ..common.files import MAX_DATA_BYTES
-from ..common.snapshots import File, as_utf8
+from ..common.snapshots import File, as_utf8, text_file
+from ..skills.ignoring import is_credential_file
+from ..skills.secrets import HIDDEN, without_secrets
+from ..skills.walk import TOOL_FOLDERS
 
 
 class Outcome(NamedTuple):
@@ -35,7 +38,11 @@ class Output:
             matches = GitIgnoreSpec.from_lines([anchored]).match_file
         except ValueError:  # not a glob, so it can only be a name
             return [file for file in self.files if file.name == glob]
-        return [file for file in self.files if file.name == glob or matches(file.name)]
+        found = [file for file in self.files if file.name == glob or matches(file.name)]
+        unseen = TOOL_FOLDERS.intersection(glob.split("/"))
+        if unseen and not found:
+            raise NothingToTest(Outcome(None, f"files in {min(unseen)} are not collected"))
+        return found
 
     def texts(self, glob: str = "") -> list[str]:
         """The matching files' contents or, with no glob, the reply. Line ends are `\\n`."""
@@ -54,3 +61,16 @@ def _text_of(file: File) -> str:
     if text is None:
         raise NothingToTest(Outcome(None, f"{file.name} cannot be read as UTF-8 text"))
     return text
+
+
+def shareable(files: Sequence[File], mark: str = HIDDEN) -> list[File]:
+    """A run's files as a judge or a proposer may have them. A credential file keeps its name."""
+    shared = []
+    for file in files:
+        if is_credential_file(file.name):
+            shared.append(File(file.name, file.digest))
+        elif file.text and (text := without_secrets(file.text, mark)) != file.text:
+            shared.append(text_file(file.name, text))
+        else:
+            shared.append(file)
+    return shared

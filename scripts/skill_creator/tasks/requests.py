@@ -9,9 +9,12 @@ from ..skills.folders import SKILL_FILE
 from ..skills.secrets import without_secrets
 from ..skills.skill import Skill
 from .inputs import Case
+from .outputs import shareable
 
 YES_NO = ("yes", "no")
 A_B_TIE = ("A", "B", "tie")
+# A judge must not take our hiding of a secret for the run's own discretion.
+WITHHELD = "[a whole secret, which the output shows unmasked; withheld from you]"
 
 
 def task_request(name: str, skill: Skill | None, case: Case, sample: Sample) -> Request:
@@ -76,16 +79,17 @@ def _about_outputs(
     shown = []
     files = [replace(file, name=f"inputs/{file.name}") for file in case.files]
     for tag, output in outputs.items():
-        written = inline(output.files)
+        made = shareable(output.files, WITHHELD)
+        written = inline(made)
         shows_all = shows_all and written.is_complete
         shown.append(tagged(tag, f"{output.output}\n{written.text}".strip() or "(empty)"))
-        files += [replace(file, name=f"{tag}/{file.name}") for file in output.files]
+        files += [replace(file, name=f"{tag}/{file.name}") for file in made if not file.is_lost]
     if not shows_all:
         questions = [Question(text, [*choices, CANNOT_TELL]) for text, choices in questions]
     words = {
         "task": case.task.prompt,
         "inputs": tagged("input-files", inputs.text),
         "expected": tagged("what-a-good-result-looks-like", case.task.expected),
-        "outputs": without_secrets("".join(shown).strip()),
+        "outputs": without_secrets("".join(shown).strip(), WITHHELD),
     }
     return judge_request(template, words, questions, sample, files)

@@ -17,7 +17,8 @@ from ..common import patterns
 from ..common.data import Json
 from ..common.errors import UserError
 from ..common.rows import Field, as_flag, as_given, as_list, as_number, as_text
-from ..common.text import clip, unfence, word_count
+from ..common.text import clip, one_line, unfence, word_count
+from ..skills.secrets import without_secrets
 from .outputs import Outcome, Output
 from .user_schemas import first_fault, require_usable
 
@@ -95,13 +96,18 @@ def _count(description: str) -> Json:
     return {"description": description, "type": "number", "minimum": 0}
 
 
+def _glob(description: str) -> Json:
+    remedy = "A glob has no {a,b}. Write a check for each."
+    return _text(description, pattern=r"^(?!.*\{.*,.*\})", remedy=remedy)
+
+
 def _as_path(value: Any) -> Any:
     return value.strip().replace("\\", "/").removeprefix("./") if isinstance(value, str) else value
 
 
 def _as_written(value: Any) -> Any:
     """Text with its spaces, or a number as text."""
-    return str(value) if type(value) in (int, float) else value
+    return str(value) if isinstance(value, (int, float)) and not isinstance(value, bool) else value
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -109,7 +115,7 @@ class TextRule(Rule):
     """A rule about the reply or, with a `path`, about the files that the run wrote."""
 
     path: str = option(
-        _text("A file or glob in the run's output folder, to check in place of the reply."),
+        _glob("A file or glob in the run's output folder, to check in place of the reply."),
         _as_path,
         "file",
         "glob",
@@ -145,6 +151,8 @@ class Regex(TextRule):
     def __post_init__(self) -> None:
         if "\b" in self.pattern:
             raise UserError(r"JSON reads \b as a backspace. For a word boundary write \\b.")
+        if re.fullmatch(r"/.+/[gimsu]{1,3}", self.pattern):
+            raise UserError(r"write /pattern/i as a `pattern` and `flags`. For a slash write \/.")
         try:
             with warnings.catch_warnings():
                 warnings.simplefilter("error")  # [[:alpha:]] means something else here
@@ -159,7 +167,7 @@ class Regex(TextRule):
         found = patterns.search(self.pattern, self.text_of(output), flags)
         if found is None:
             return Outcome(False, "no match")
-        return Outcome(True, f'found "{clip(found)}"')
+        return Outcome(True, f'found "{clip(without_secrets(found))}"')
 
     def describe(self) -> str:
         return self.about(f"Matches /{self.pattern}/{self.flags}")
@@ -196,11 +204,12 @@ class Contains(TextRule):
     def test(self, output: Output) -> Outcome:
         text = self.text_of(output)
         folded = self._folded(text)
+        searched = (folded, one_line(folded))  # a phrase may be wrapped over two lines
         present = []
         for value in self.values:
             # A value with no letter in it, such as a curly quote, is about its very characters.
             has_words = any(map(str.isalnum, value))
-            if value in text or (has_words and self._folded(value) in folded):
+            if value in text or (has_words and any(self._folded(value) in one for one in searched)):
                 present.append(value)
         absent = [value for value in self.values if value not in present]
         if self.match == "all" and absent:
@@ -224,7 +233,10 @@ class Contains(TextRule):
 @register("word_count")
 @dataclass(frozen=True, kw_only=True)
 class WordCount(TextRule):
-    """Passes when the number of words is within both limits. A Han or kana character is a word."""
+    """Passes when the number of words is within both limits.
+
+    A Han or kana character is a word, and a bullet or other bare punctuation is not.
+    """
 
     min: float | None = option(_count("The fewest words."), as_number, default=None)
     max: float | None = option(_count("The most words."), as_number, default=None)
@@ -252,7 +264,7 @@ class FileExists(Rule):
     """Passes when the run wrote such a file, or a file in such a folder."""
 
     path: str = option(
-        _text("A file, folder or glob in the run's output folder."), _as_path, "file", "glob"
+        _glob("A file, folder or glob in the run's output folder."), _as_path, "file", "glob"
     )
 
     def test(self, output: Output) -> Outcome:
@@ -271,7 +283,10 @@ class FileExists(Rule):
 @register("json_schema")
 @dataclass(frozen=True, kw_only=True)
 class JsonSchema(TextRule):
-    """Passes when the text is JSON that fits the schema. With a glob, each file must fit."""
+    """Passes when the text is JSON that fits the schema. With a glob, each file must fit.
+
+    As in the standard, `format` only describes: use `pattern` to hold a date to its form.
+    """
 
     needs_content = True
 

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from ..asking.plan import CANNOT_TELL, Answer, Judgement, Plan, Request, Sample
 from ..common.snapshots import fingerprint
+from ..skills.secrets import without_secrets
 from ..skills.skill import Skill
 from .checks import Check
 from .inputs import Case
@@ -105,7 +106,7 @@ def _graded(trial: Trial, answer: Answer, ruling: Answer | None) -> TaskRun:
             outcome = check.apply(output) if check.rule else _judged(check, next(verdicts))
             grades.append(_grade(check, outcome))
     return TaskRun(
-        output=answer.output,
+        output=without_secrets(answer.output),
         files=answer.files,
         grades=grades,
         error=error,
@@ -125,7 +126,7 @@ def _grade(check: Check, outcome: Outcome) -> Grade:
     return Grade(
         check.name,
         outcome.passed,
-        outcome.evidence,
+        without_secrets(outcome.evidence),
         weight=None if check.weight == 1 else check.weight,
         fails_case=check.fails_case or None,
     )

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator
+from functools import cache
 from typing import Any
 
 from ..common import patterns
@@ -31,7 +32,7 @@ def require_usable(schema: Json) -> None:
     try:
         validators.validator_for(schema, Draft202012Validator).check_schema(schema)
         resource = DRAFT202012.create_resource(schema)
-        _resolve_all(resource, Registry().resolver_with_root(resource))
+        _check_all(resource, Registry().resolver_with_root(resource))
     except SchemaError as error:
         raise UserError(f"`schema` is not a JSON Schema: {clip(error.message, 200)}.") from None
     except Unresolvable as error:
@@ -40,14 +41,29 @@ def require_usable(schema: Json) -> None:
         raise UserError(f"`schema` is not a JSON Schema: {clip(str(error), 200)}.") from None
 
 
-def _resolve_all(resource: Any, resolver: Any) -> None:
+@cache
+def _keywords() -> set[str]:
+    from jsonschema import Draft4Validator, Draft7Validator, Draft202012Validator
+
+    drafts = (Draft4Validator, Draft7Validator)
+    known = {name for draft in drafts for name in draft.META_SCHEMA["properties"]}
+    describing = ("deprecated", "writeOnly", "contentSchema", "example")
+    return {*known, *Draft202012Validator.VALIDATORS, "minContains", "maxContains", *describing}
+
+
+def _check_all(resource: Any, resolver: Any) -> None:
     if not isinstance(resource.contents, dict):  # `true`, or a list of an older draft
         return
+    for keyword in resource.contents:
+        if keyword not in _keywords() and not keyword.startswith(("x-", "_", "$")):
+            raise UserError(
+                f"`{keyword}` in `schema` is no keyword of JSON Schema, and tests nothing."
+            )
     resolver = resolver.in_subresource(resource)
     if "$ref" in resource.contents:
         resolver.lookup(resource.contents["$ref"])
     for part in resource.subresources():
-        _resolve_all(part, resolver)
+        _check_all(part, resolver)
 
 
 def first_fault(schema: Json, text: str) -> str | None:

@@ -54,30 +54,43 @@ def evaluate_triggers(
         skill = with_files(skill, [source])
     if answering.is_self_assessed:
         runs = 1
-    listing = list_skill(skill, description, load_neighbours(library, skill))
+    neighbours = load_neighbours(library, skill)
+    listing = list_skill(skill, description, neighbours)
     answerers = answerers_for(answering)
-    with open_workspace(workspace_of(skill, answering.workspace).path, skill.root) as workspace:
-        session = Session(workspace, answerers, "triggers", "trigger", variant=job)
+    answerer = answerers.by_kind["trigger"]
+
+    def measure(session: Session, job: str, description: str) -> TriggerEval:
         session.announce({"trigger": len(queries) * (runs or BEST_OF)})
-        results = session.run(measure_triggers(listing, queries, session.phase, runs))
+        listed = list_skill(skill, description, neighbours)
+        results = session.run(measure_triggers(listed, queries, session.phase, runs))
         grade = grade_triggers(results, skill.name, session.answered_by).held_to(threshold)
         result = TriggerEval(**as_dict(grade), description=description, results=results)
         files = {
             RESULTS_FILE: to_json(versioned(result)),
             REPORT_FILE: as_page(trigger_report(result)),
         }
-        saved, report = workspace.publish(job, session.identity(results), files)
+        saved, report = session.workspace.publish(job, session.identity(results), files)
+        return replace(result, saved=saved, report=report)
+
+    with open_workspace(workspace_of(skill, answering.workspace).path, skill.root) as workspace:
         own_description = Measured(
             job="triggers",
             skill=workspace.subject,
             version=skill.listed_version,
-            answerer=answerers.by_kind["trigger"].key,
+            answerer=answerer.key,
             setting=digest(listing.others, relative_name(source, workspace.path)),
         )
-        incumbent = None
+        session = Session(workspace, answerers, "triggers", "trigger", variant=job)
+        incumbent = workspace.result_of(own_description) if challenger is not None else None
+        if incumbent and not answerer.is_model_known:
+            session.note("The model is unknown, so the skill's own description is measured again.")
+            beside = Session(
+                workspace, answerers, "triggers", "trigger", variant=job, run_id=session.run_id
+            )
+            incumbent = measure(beside, "triggers", skill.description).saved
+        result = measure(session, job, description)
         if challenger is None:
-            workspace.remember(own_description, saved)
-        else:
-            incumbent = workspace.result_of(own_description)
+            assert result.saved
+            workspace.remember(own_description, result.saved)
         session.finish()
-    return replace(result, saved=saved, report=report, incumbent=incumbent)
+    return replace(result, incumbent=incumbent)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ..common.data import Json
-from ..common.rows import Field, Row, as_error, as_flag, as_number
+from ..common.rows import Field, Row, as_error, as_flag, as_number, column
 from ..common.schemas import Schema
 from ..common.tables import Table, read_table
 from ..common.text import clip, same_request
@@ -14,6 +14,8 @@ MAX_RUNS = 1000
 QUERY = Field("query", aliases=tuple(name for name in REQUEST_NAMES if name != "query"))
 LABEL = Field("should_trigger", as_flag)
 RUN_FIELDS = (LABEL, Field("triggered", as_flag), Field("evidence"), Field("id"))
+FAILURE_FIELDS = ("timed_out", "timeout", "status", "errors")
+FAILED = ("error", "errored", "timeout", "timed_out", "crashed", "skipped")
 # A query is sent alone and counts once, so these could not be honoured.
 NOT_FOR_QUERIES = frozenset(
     {
@@ -85,7 +87,7 @@ def _runs_in(row: Row, seen: dict[str, Query]) -> list[TriggerRun]:
     record = row.normalised(RUN_FIELDS)
     if query := row.text(*QUERY.names):
         record["query"] = query
-    if error := as_error(row.cells.get("error")):
+    if error := _error_in(row):
         record["error"] = error
         record.pop("triggered", None)
     _RUN_SCHEMA.check_row(record, row.place)
@@ -93,6 +95,21 @@ def _runs_in(row: Row, seen: dict[str, Query]) -> list[TriggerRun]:
     if error or "triggered" in row.cells or "triggers" not in row.cells:
         return [TriggerRun(**record)]
     return [TriggerRun(**record, triggered=triggered) for triggered in _from_counts(row)]
+
+
+def _error_in(row: Row) -> str | None:
+    """Other tools have their own ways to say that a run failed."""
+    if error := as_error(row.cells.get("error")):
+        return error
+    if row.cells.keys().isdisjoint(FAILURE_FIELDS):
+        return None
+    if as_flag(row.get("timed_out", "timeout")) is True:
+        return "it timed out"
+    if (status := column(str(row.get("status")))) in FAILED:
+        return f"its status is {status}"
+    if "triggers" not in row.cells:
+        return as_error(row.get("errors"))
+    return None
 
 
 def _first_spelling(record: Json, row: Row, seen: dict[str, Query]) -> str:
@@ -112,4 +129,9 @@ def _from_counts(row: Row) -> list[bool | None]:
         raise row.error(
             f"`triggers` and `runs` must be counts, with triggers <= runs <= {MAX_RUNS}."
         )
-    return [run < hits for run in range(int(runs))] or [None]
+    errors = row.get("errors") or 0
+    failed = len(errors) if isinstance(errors, list) else as_number(errors)
+    if failed not in counts or hits + failed > runs:
+        raise row.error("`errors` must be a count of the `runs` that did not trigger.")
+    outcomes: list[bool | None] = [run < hits for run in range(int(runs - failed))]
+    return outcomes + [None] * int(failed) or [None]
