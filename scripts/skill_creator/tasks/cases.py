@@ -150,7 +150,7 @@ def _with_lists(row: Row) -> Row:
 
 
 def _task(row: Row, shared: list[Check], own_names: set[str]) -> Task:
-    record = row.normalised(FIELDS)
+    record = {name: value for name, value in row.normalised(FIELDS).items() if value != []}
     _SCHEMA.check_row(record, row.place)
     refuse_placeholder(record["prompt"], row)
     entries = [entry for name in CHECK_LISTS for entry in row.items(name)]
