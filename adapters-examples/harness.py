@@ -133,9 +133,8 @@ class Runtime:
     @contextmanager
     def _fresh_run(self, skill_name: str, may_write: bool = False) -> Iterator[Run]:
         with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as temporary:
-            folder = Path(
-                temporary, Path(temporary).name
-            ).resolve()  # some programs keep notes by name
+            # Some programs keep notes under the folder's name, so each gets its own.
+            folder = Path(temporary, Path(temporary).name).resolve()
             run = Run(folder, folder / self.skills_folder, skill_name, may_write)
             run.skills.mkdir(parents=True)
             yield run

@@ -14,22 +14,13 @@ from .errors import Place, UserError
 from .text import clip
 
 YES = (
-    "yes",
-    "y",
-    "true",
-    "t",
-    "1",
-    "1.0",
-    "是",
-    "はい",
-    "wahr",
-    "vrai",
-    "verdadero",
-    "ja",
-    "oui",
-    "sí",
+    *("yes", "y", "true", "t", "1", "1.0"),
+    *("是", "はい", "wahr", "vrai", "verdadero", "ja", "oui", "sí"),
 )
-NO = ("no", "n", "false", "f", "0", "0.0", "否", "いいえ", "falsch", "faux", "falso", "nein", "non")
+NO = (
+    *("no", "n", "false", "f", "0", "0.0"),
+    *("否", "いいえ", "falsch", "faux", "falso", "nein", "non"),
+)
 FLAGS = dict.fromkeys(YES, True) | dict.fromkeys(NO, False)
 NO_ERROR = frozenset({*NO, "none", "null", "n/a", "-"})
 NUMBER = re.compile(r"\d{1,15}(\.\d+)?([eE][-+]?\d{1,2})?")
