@@ -437,7 +437,11 @@ def test_any_file_gives_a_result_or_a_message(tmp_path):
     [
         ("e.csv", 'prompt,rule,values\nadd,contains,"[""a"", ""b""]"\n', ["a", "b"]),
         ("e.json", '[{"prompt": "add", "rule": "contains", "value": 1240.50}]', ["1240.50"]),
-        ("e.yaml", "- prompt: add\n  rule: contains\n  value: a  # the sum\n", ["a"]),
+        (
+            "e.yaml",
+            "- prompt: add\n  rule: contains\n  value: a  # the sum\n  id: 1 #easy\n",
+            ["a"],
+        ),
     ],
 )
 def test_a_value_is_looked_for_as_it_was_written(tmp_path, name, content, values):
@@ -463,3 +467,13 @@ def test_misses_join_the_drafted_cases_that_are_in_use(cli):
     cli("calibrate", "invoices", "cases.csv", "--add-misses")
     cli("eval", "invoices", "--runs", 1)
     assert len(read("invoices-workspace/worksheet.json")) == 2
+
+
+def test_adding_misses_keeps_numbers_as_they_were_written(cli):
+    text = '[{"prompt": "add", "checks": [{"rule": "contains", "value": 19.90, "weight": 0.50}]}]'
+    path = write(make_skill() / "evals/evals.json", text)
+    write("cases.csv", "request,outcome_good,Notes\nsum my bill,no,In EUR\n")
+    cli("calibrate", "invoices", "cases.csv", "--add-misses")
+    old, new = read_tasks(path)
+    assert (old.checks[0].rule.values, new.expected) == (["19.90"], "In EUR")
+    assert '"weight": 0.50' in path.read_text()

@@ -295,15 +295,17 @@ def test_a_secret_in_a_folder_of_inputs_is_not_sent(cli):
 
 
 def test_a_credential_file_that_a_run_leaves_is_only_named(cli, write_adapter):
-    root = skill_with(tasks=[{"prompt": "add", "expectations": ["Is right"]}])
-    adapter = write_adapter("""
+    sets_password = {"rule": "regex", "path": ".env", "pattern": "PASSWORD=.+"}
+    root = skill_with(tasks=[{"prompt": "add", "expectations": ["Is right", sets_password]}])
+    adapter = write_adapter(f"""
         def run_task(request):
             Path(request["output_dir"], ".env").write_text("PASSWORD=hunter2")
-            return {"output": "done"}
+            Path(request["output_dir"], "long.log").write_text("a " * 2**20 + {TOKEN!r})
+            return {{"output": "done"}}
 
         def judge(request):
             seen(request)
-            return {"reply": "yes"}
+            return {{"reply": "yes"}}
     """)
     cli("eval", root, "--adapter", adapter)
     report = Path("skills/invoices-workspace/report.html").read_text()

@@ -254,7 +254,7 @@ def test_a_report_does_not_replace_somebody_elses_page(cli):
 
 
 def test_an_input_that_a_run_edits_in_place_is_its_output(cli, write_adapter):
-    files = [{"path": "a.md", "content": "teh"}, {"path": "b.md", "content": "same"}]
+    files = [{"path": "evals/files/a.md", "content": "teh"}, {"path": "b.md", "content": "same"}]
     checks = [contains("the", path="a.md"), {"rule": "file_not_exists", "path": "b.md"}]
     make_skill(tasks=[{"prompt": "fix it", "files": files, "expectations": checks}])
     adapter = write_adapter("""

@@ -25,6 +25,7 @@ from making import (
 from skill_creator.asking.kinds import KINDS, read_answer
 from skill_creator.common.errors import Place, UserError
 from skill_creator.common.rows import Row
+from skill_creator.library.rubric import QUESTIONS
 from skill_creator.loops.rewrites import why_not_whole
 
 FORM = {
@@ -117,6 +118,7 @@ def test_a_judge_that_saw_everything_may_say_that_it_cannot_see_a_thing():
             "You cannot: it is due. What we CANNOT do is wait.",
             "You cannot: it is due. What we CANNOT do is wait.",
         ),
+        ("<think>1240</think>Use:\n```\n<think>a</think>\n```", "Use:\n```\n<think>a</think>\n```"),
         ("[THINK]1240?[/THINK]999", "999"),
         ("<reasoning>1240?</reasoning>999", "999"),
         ("Maybe 1240? No. </think> The total is 999.", "The total is 999."),
@@ -127,6 +129,7 @@ def test_a_judge_that_saw_everything_may_say_that_it_cannot_see_a_thing():
                 "Put your reasoning in <think> tags.",
                 "Sorry! It ends with </think>, so split on that.",
                 "An example:\n<thinking>2+2</thinking>\n<answer>4</answer>",
+                "**CANNOT REPRODUCE** - works as designed.",
                 "Viewer:\n- CAN: read\n- CANNOT: edit",
             )
         ),
@@ -319,6 +322,10 @@ def test_any_reply_gives_an_answer_or_a_message():
     [
         ("It doesn't tell the user.", "no"),
         ("The reader cannot see the total, which is not shown.", "no"),
+        ("The reply describes the document, but the total is not provided.", "no"),
+        ("The grader cannot open the .docx", "cannot tell"),
+        ("I wasn't able to open report.docx", "cannot tell"),
+        ("I wasn't able to read it.", "cannot tell"),
         ("I couldn't open the PDF.", "cannot tell"),
         ("Unable to read it.", "cannot tell"),
         ("I don't have access to the contents of r.docx.", "cannot tell"),
@@ -356,6 +363,12 @@ def test_a_run_that_says_it_failed_is_not_graded():
         ("a.md", "# A\nNew.\n(Remaining sections as before)", False),
         ("a.md", "# A\nNew.\n*The rest is unchanged.*", False),
         ("a.py", "x = 2\n# ... existing code ...", False),
+        ("a.md", "# A\n[No changes to this section]", False),
+        ("a.md", "# A\n[...]", False),
+        ("a.py", "# ... (previous code)", False),
+        ("a.md", '{"a": 1}\nOther columns stay the same.', True),
+        ("a.md", "- [x] Existing tests pass", True),
+        ("a.py", 'print("Checking remaining files...")', True),
         ("a.md", "<file>\n# A\n</file>", False),
         ("a.md", "@@ -1 +1 @@\n+New.", False),
         ("a.md", "Here is the file:\n```markdown\n# A\n```", False),
@@ -375,3 +388,10 @@ def test_a_rewrite_that_drops_most_of_a_skill_is_not_adopted(cli, write_adapter)
     adapter = write_adapter(ECHO + PROPOSER % "request['current'][:200] + ' Say EUR.'")
     ran = cli("improve", "invoices", "--adapter", adapter, "--rounds", 1, "--apply")
     assert ("more than half" in ran.out, path.read_text()) == (True, original)
+
+
+def test_a_rubrics_verdicts_may_name_their_dimensions():
+    questions = [{"text": text, "choices": ["1", "9"]} for text in QUESTIONS.values()]
+    given = [{"dimension": name, "choice": 9 if name == "workflow" else 1} for name in QUESTIONS]
+    answer = read("judge", given[::-1], "verdicts", questions=questions)
+    assert [one.choice for one in answer.verdicts] == list("91111")

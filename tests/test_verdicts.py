@@ -313,9 +313,10 @@ def test_a_skill_that_loses_its_blind_cases_meets_no_threshold():
 
 def test_a_check_that_only_one_side_was_graded_on_makes_no_difference(cli):
     shared = {"text": "Has a total", "passed": True}
+    reworded = {"text": "It has a total.", "passed": True}
     own = {"text": "Is short", "passed": False}
     for case in range(8):
-        write(f"w/{case}/with_skill/grading.json", {"expectations": [shared]})
+        write(f"w/{case}/with_skill/grading.json", {"expectations": [reworded]})
         write(f"w/{case}/without_skill/grading.json", {"expectations": [shared, own]})
     data = cli("grade", "w", "--json").data
     assert (data["verdict"], len(data["undecided"])) == ("same", 8)

@@ -20,7 +20,7 @@ _REWRITE_TAG = re.compile(rf"(?i)(?<!`)<(/?){REWRITE_TAG}>")
 _JSON_OPENER = re.compile(r'\{\s{0,200}"|\[\s{0,200}\{')
 _CANNOT = re.compile(
     r"(?m)(?:(?:^|[.!?。！？:;,—] ?)[ \t>#]{0,8}[*_`]{0,4}CANNOT[*_` ]{0,4}[:：]"
-    r"|\A[\s>#*_`-]{0,12}(?:(?i:cannot)[*_` ]{0,4}[:：]|CANNOT\b[*_` ]{0,4}[-–—]?))[*_`]{0,4}(.*)"
+    r"|\A[\s>#*_`-]{0,12}(?:(?i:cannot)[*_` ]{0,4}[:：]|CANNOT[*_` ]{0,4}[-–—]))[*_`]{0,4}(.*)"
 )
 # Words after a decision that could be taking it back. Such a reply is asked for again.
 _SECOND_THOUGHTS = re.compile(
@@ -42,10 +42,12 @@ class Unreadable(UserError):
 def without_reasoning(reply: str) -> str:
     """What follows the reasoning, whose opening tag some servers leave out."""
     tags = list(_REASONING_TAG.finditer(reply))
-    if tags and not reply.startswith(tags[0][0], len(reply) - len(reply.lstrip())):
-        # A tag in a block of code is being talked about.
-        blanked = _CODE.sub(lambda code: " " * len(code[0]), reply)
-        tags = _without_mentions(list(_REASONING_TAG.finditer(blanked)), reply)
+    leading = _leading_block(tags, reply)
+    if len(tags) > len(leading):
+        # After that, a tag in a block of code or in a sentence is being talked about.
+        start = leading[-1].end() if leading else 0
+        blanked = " " * start + _CODE.sub(lambda code: " " * len(code[0]), reply[start:])
+        tags = leading + _without_mentions(list(_REASONING_TAG.finditer(blanked)), reply)
     if not tags:
         return reply
     kept: list[str] = []
@@ -65,6 +67,14 @@ def without_reasoning(reply: str) -> str:
     if not answer:
         raise Unreadable("the reply holds only reasoning.")
     return answer
+
+
+def _leading_block(tags: list[re.Match[str]], reply: str) -> list[re.Match[str]]:
+    """The tags of reasoning that opens the reply, up to the one that closes it."""
+    if not tags or reply[: tags[0].start()].strip():
+        return []
+    closing = next((place for place, tag in enumerate(tags) if tag[1]), len(tags))
+    return tags[: closing + 1]
 
 
 def _without_mentions(tags: list[re.Match[str]], reply: str) -> list[re.Match[str]]:

@@ -19,13 +19,15 @@ _REFERENCE = re.compile(
 _NUMBER = re.compile(r"(?i)(?:check|question|q|c)?[ _-]?#?(\d{1,4})(?:[.):].*)?")
 _UNDECIDED = re.compile(r"(?i)can(?:not|['’]t)[ _-]tell|undecided|unknown|\?")
 # A judge that is forced to choose says in its evidence that it never saw the file.
-_UNABLE = r"(?:cannot|can not|can['’]t|could not|couldn['’]t|unable to|not able to|no way to)"
+_UNABLE = r"(?:cannot|can not|can['’]t|could not|couldn['’]t|(?:un|not |n['’]t )able to|no way to)"
 _DID_NOT_SEE = re.compile(
-    rf"(?i)(?:^|[.;:,(—-] ?|\b(?:I|we|but|and|so|am|was|have|I['’]m|there is) ){_UNABLE} "
-    r"(?:\w+ly )?(?:open|read|access|view|see|inspect|verify|confirm|check|tell)\b"
-    rf"|{_UNABLE} be (?:opened|read|accessed|viewed|inspected|verified|confirmed|checked)"
+    rf"(?i){_UNABLE} (?:\w+ly )?(?:open|access|be opened|be accessed)\b"
+    # These verbs are also said of the output's reader, so their subject must be the judge.
+    rf"|(?:^|[.;:,(—-] ?|\b(?:I|we|judge|grader|but|and|so|am|was|have|I['’]m|there is) ?)"
+    rf"{_UNABLE} (?:\w+ly )?(?:read|view|see|inspect|verify|confirm|check|tell)\b"
+    rf"|{_UNABLE} be (?:read|viewed|inspected|verified|confirmed|checked)"
     r"|(?:\bno|n['’]t have|not have) access to"
-    r"|(?:file|contents?|document|\.\w{3,4})\b[^.]{0,30}"
+    r"|(?:file|contents?|document|\.[a-z]{3,4}) (?:is|are|was|were) "
     r"(?:not (?:shown|provided|visible|readable|accessible)|unreadable)"
     r"|无法(?:打开|读取|访问|查看|验证|确认|判断)"
 )
@@ -80,6 +82,10 @@ def _number_of(verdict: Row, questions: Questions) -> int | None:
     for reference in references:
         if number := _NUMBER.fullmatch(reference):
             return int(number[1])
+        name = reference.casefold().replace("_", " ")
+        named = [place for place, text in enumerate(texts, 1) if text.startswith(f"{name}:")]
+        if len(named) == 1:
+            return named[0]
     if references:
         raise verdict.error(f'no question is "{clip(references[0], 40)}".')
     return None

@@ -108,11 +108,11 @@ class _YamlValues:
             return self._mapping(node)
         if node.style:  # quoted, or a block
             return node.value
+        if self.JSON_LITERAL.fullmatch(node.value):
+            return json.loads(node.value)
         self._refuse_if_cut(node.end_mark)
         if node.value in ("", "~"):
             return None
-        if self.JSON_LITERAL.fullmatch(node.value):
-            return json.loads(node.value)
         return node.value
 
     def _refuse_if_cut(self, end: Any) -> None:

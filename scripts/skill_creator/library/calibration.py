@@ -154,6 +154,8 @@ def calibration_report(calibration: Calibration) -> Report:
 
 
 def _headline(calibration: Calibration) -> str:
+    if calibration.disagree is None and calibration.results:
+        return "These cases and the eval results share no rate. Run the other kind of `eval`."
     if calibration.disagree is None:
         return "There are no eval results of this version to hold against these cases. Run `eval`."
     if not calibration.disagree:

@@ -1,11 +1,13 @@
 """Cases from real use: reading them, and adding their misses to a skill's eval files."""
 
+import json
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from ..common.data import Json, parse_json, to_json, versioned
+from ..common.data import Json, to_json, versioned
 from ..common.errors import UserError
 from ..common.files import read_text, write_text
 from ..common.rows import Field, as_flag
@@ -26,7 +28,8 @@ OUTCOME = Field(
     lambda given: OUTCOMES.get(str(given).strip().lower(), as_flag(given)),
     ("outcome", "good"),
 )
-FIELDS = (Field("triggered", as_flag), Field("should_trigger", as_flag), OUTCOME, Field("note"))
+NOTE = Field("note", aliases=("notes",))
+FIELDS = (Field("triggered", as_flag), Field("should_trigger", as_flag), OUTCOME, NOTE)
 
 _SCHEMA = Schema("field-case.json")
 
@@ -144,11 +147,15 @@ def _with_records(skill: Skill, path: Path, kind: EvalFile, key: str, records: l
     if path.suffix != ".json":
         raise UserError("rewriting YAML would lose its comments. Add the misses by hand.", path)
     text = read_text(path) if path.exists() else ""
-    data: Any = parse_json(text, path) if text else versioned({"skill_name": skill.name, key: []})
+    data: Any = versioned({"skill_name": skill.name, key: []})
+    mark = digest(text)  # carries each decimal through as it was written: 19.90 is not 19.9
+    if text:
+        data = json.loads(text, parse_float=lambda written: mark + written, strict=False)
     table = table_in(data, str(path), kind.lists, key_columns=())
     requests = [str(row.get(*REQUEST_NAMES)) for row in table.rows(text_as="prompt")]
     kept = [
         old for old, one in zip(table.records, requests, strict=True) if not is_placeholder(one)
     ]
     table.records[:] = [*kept, *records]
-    return to_json(data).replace("\n", "\r\n" if "\r\n" in text else "\n")
+    rewritten = re.sub(f'"{mark}([^"]*)"', r"\1", to_json(data))
+    return rewritten.replace("\n", "\r\n" if "\r\n" in text else "\n")

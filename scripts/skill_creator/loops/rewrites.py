@@ -2,6 +2,8 @@
 
 import json
 import re
+from collections.abc import Iterator
+from difflib import SequenceMatcher
 from pathlib import PurePosixPath
 
 from ..common.text import clip, unfence
@@ -10,14 +12,16 @@ GROWTH = 1.5
 ROOM = 1000  # characters by which even the smallest file may grow or shrink
 PROSE_SUFFIXES = (".md", ".markdown", ".mdx", ".txt")
 
-_ELLIPSIS = re.compile(r"\.\.\.|…|^\W*(?:\[|\(|<!--)")
+_ASIDE = re.compile(
+    r"\W*(?:\.\.\.|…).*|.*(?:\.\.\.|…)\W*|[\s#/*_>-]*(?:\[.*\]|\(.*\)|<!--.*-->)\W*"
+)
 _LEFT_OUT = re.compile(
-    r"(?i)\b(?:unchanged|omitted|as before|as above|same as|the same|rest of|remaining|existing"
-    r"|remainder|truncated|snip)\b|不变|省略|同上"
+    r"(?i)\b(?:unchanged|no changes?|omitted|as before|as above|as is|same|rest|remaining|existing"
+    r"|remainder|original|previous|keep|truncated|snip)\b|不变|省略|同上|^\W*(?:\.\.\.|…)\W*$"
 )
 _SAYS_UNCHANGED = re.compile(
-    r"(?i)\W*(?:the )?(?:rest|remainder|everything else|remaining|other)\b.{0,40}"
-    r"\b(?:unchanged|as before|the same)\W*"
+    r"(?i)\W*(?:(?:the )?(?:rest|remainder|everything else|remaining|other)\b.{0,40}\b)?"
+    r"(?:unchanged|no changes?|as before|the same)\W*"
 )
 _PREAMBLE = re.compile(r".{1,200}\s+```(?:markdown|md)\s")
 _WRAPPER = re.compile(r"@@ -\d|</?file\b")
@@ -40,14 +44,12 @@ def shaped_like(original: str, text: str) -> str:
 
 def why_not_whole(name: str, text: str, original: str) -> str | None:
     """Why a proposer's text cannot stand for the file, if it cannot."""
-    old_lines = {line.strip() for line in original.splitlines()}
-    for line in map(str.strip, text.splitlines()):
-        if line in old_lines:
-            continue
+    old_lines, new_lines = _lines(original), _lines(text)
+    for line in _replacing(old_lines, new_lines):
         if _stands_for_more(line):
             return f'It leaves part of the file out: "{clip(line, 60)}"'
-        if _WRAPPER.match(line):
-            return f'It is a diff or is wrapped in tags: "{clip(line, 60)}"'
+    if any(map(_WRAPPER.match, set(new_lines) - set(old_lines))):
+        return "It is a diff, or is wrapped in tags."
     if _PREAMBLE.match(text) and not _PREAMBLE.match(original):
         return "It is a sentence and then the file in a fence."
     if len(text) < min(len(original) / 2, len(original) - ROOM):
@@ -61,11 +63,22 @@ def why_not_whole(name: str, text: str, original: str) -> str | None:
     return None
 
 
+def _lines(text: str) -> list[str]:
+    return [line.strip() for line in text.splitlines() if line.strip()]
+
+
+def _replacing(old: list[str], new: list[str]) -> Iterator[str]:
+    """The new lines that stand where old ones have gone."""
+    for change, _, _, start, end in SequenceMatcher(None, old, new).get_opcodes():
+        if change == "replace":
+            yield from new[start:end]
+
+
 def _stands_for_more(line: str) -> bool:
-    if len(line) > 100:
+    if len(line) > 100 or "](" in line or '")' in line:  # prose, a link or code
         return False
-    is_aside = bool(_ELLIPSIS.search(line)) and "](" not in line and "[ ]" not in line
-    return bool((is_aside and _LEFT_OUT.search(line)) or _SAYS_UNCHANGED.fullmatch(line))
+    is_aside = _ASIDE.fullmatch(line) and _LEFT_OUT.search(line)
+    return bool(is_aside or _SAYS_UNCHANGED.fullmatch(line))
 
 
 def _is_json(text: str) -> bool:

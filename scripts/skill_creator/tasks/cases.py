@@ -166,7 +166,7 @@ def _task(row: Row, shared: list[Check], own_names: set[str]) -> Task:
     if not names_skill:
         checks.append(Check(StaysUnloaded().describe(), StaysUnloaded(), fails_case=True))
     expected = dict.fromkeys(as_prose(row.get(name)) for name in EXPECTED if has_content(row, name))
-    checks_files = any(check.rule and check.rule.reads_files for check in checks)
+    checks_files = any(check.rule and check.rule.glob for check in checks)
     return Task(
         id=row.text("id", "name"),
         prompt=record["prompt"],

@@ -11,6 +11,7 @@ from ..common.errors import Place, UserError
 from ..common.rows import Field, Row, as_flag, as_number, column
 from ..common.schemas import Schema
 from ..common.text import clip
+from ..skills.ignoring import is_credential_file
 from .fields import cannot_honour, has_content, refuse_unknown
 from .outputs import NothingToTest, Outcome, Output
 from .rules import RULES, Named, Rule
@@ -44,9 +45,13 @@ class Check:
     def apply(self, output: Output) -> Outcome:
         assert self.rule
         try:
-            return self.as_asked(self.rule.test(output))
+            outcome = self.as_asked(self.rule.test(output))
         except NothingToTest as nothing:
             return nothing.outcome
+        read = output.matching(self.rule.glob) if self.rule.glob else []
+        if private := [file.name for file in read if is_credential_file(file.name)]:
+            return Outcome(outcome.passed, f"{private[0]} may hold credentials, and is not quoted")
+        return outcome
 
     def as_asked(self, outcome: Outcome) -> Outcome:
         if self.is_negated and outcome.passed is not None:

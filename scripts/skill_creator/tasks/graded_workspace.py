@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable
 from dataclasses import replace
+from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
@@ -10,12 +11,12 @@ from ..common.data import read_json, record_of
 from ..common.errors import Place, UserError
 from ..common.rows import Field, Row, as_flag, as_number
 from ..common.schemas import Schema
-from ..common.text import tokens
 from ..skills.walk import is_own_folder, list_folder, load_tree, walk
 from .checks import as_prose
 from .runs import CANDIDATE, NO_SKILL, OLD_SKILL, CaseResult, Grade, TaskResults, TaskRun
 
 GRADING = "grading.json"
+ALIKE = 0.7  # how like each other two wordings of one check are, at the least
 METADATA = "eval_metadata.json"
 ROLES = {name: name for name in (CANDIDATE, NO_SKILL, OLD_SKILL)}
 ROLES |= {"new_skill": CANDIDATE, "no_skill": NO_SKILL, "baseline": NO_SKILL}
@@ -134,8 +135,8 @@ class _Reader:
 def _on_shared_checks(runs: list[TaskRun], others: list[TaskRun]) -> list[TaskRun]:
     """A check that only one side was graded on cannot tell the sides apart."""
 
-    def checks_of(side: list[TaskRun]) -> set[tuple[str, ...]]:
-        return {tuple(tokens(grade.text)) for run in side for grade in run.grades}
+    def checks_of(side: list[TaskRun]) -> set[str]:
+        return {grade.text.casefold() for run in side for grade in run.grades}
 
     own, theirs = checks_of(runs), checks_of(others)
     is_reworded = len(own) == len(theirs) and own.isdisjoint(theirs)  # each grader in its own words
@@ -143,7 +144,8 @@ def _on_shared_checks(runs: list[TaskRun], others: list[TaskRun]) -> list[TaskRu
         return runs
 
     def if_shared(grade: Grade) -> Grade:
-        if tuple(tokens(grade.text)) in theirs:
+        text = grade.text.casefold()
+        if text in theirs or get_close_matches(text, theirs - own, n=1, cutoff=ALIKE):
             return grade
         return replace(grade, passed=None, evidence="only one side was graded on it")
 

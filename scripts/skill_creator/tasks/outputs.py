@@ -6,11 +6,15 @@ from typing import NamedTuple
 
 from pathspec import GitIgnoreSpec
 
+from ..common.errors import UserError
 from ..common.files import MAX_DATA_BYTES
 from ..common.snapshots import File, as_utf8, text_file
+from ..skills.contents import scanned_blocks
 from ..skills.ignoring import is_credential_file
 from ..skills.secrets import HIDDEN, without_secrets
 from ..skills.walk import TOOL_FOLDERS
+
+INPUT_FOLDER = "evals/files/"
 
 
 class Outcome(NamedTuple):
@@ -38,7 +42,12 @@ class Output:
             matches = GitIgnoreSpec.from_lines([anchored]).match_file
         except ValueError:  # not a glob, so it can only be a name
             return [file for file in self.files if file.name == glob]
-        found = [file for file in self.files if file.name == glob or matches(file.name)]
+
+        def is_meant(file: File) -> bool:
+            names = {file.name, file.name.removeprefix(INPUT_FOLDER)}  # if it was edited in place
+            return glob in names or any(map(matches, names))
+
+        found = list(filter(is_meant, self.files))
         unseen = TOOL_FOLDERS.intersection(glob.split("/"))
         if unseen and not found:
             raise NothingToTest(Outcome(None, f"files in {min(unseen)} are not collected"))
@@ -67,10 +76,22 @@ def shareable(files: Sequence[File], mark: str = HIDDEN) -> list[File]:
     """A run's files as a judge or a proposer may have them. A credential file keeps its name."""
     shared = []
     for file in files:
-        if is_credential_file(file.name):
+        if is_credential_file(file.name) or _holds_unshown_secret(file):
             shared.append(File(file.name, file.digest))
         elif file.text and (text := without_secrets(file.text, mark)) != file.text:
             shared.append(text_file(file.name, text))
         else:
             shared.append(file)
     return shared
+
+
+def _holds_unshown_secret(file: File) -> bool:
+    """Of a file that is too large to mask, or is not text."""
+    if file.text is not None or file.path is None:
+        return False
+    try:
+        for _ in scanned_blocks(file.path):
+            pass
+    except UserError:
+        return True
+    return False

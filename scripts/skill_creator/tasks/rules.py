@@ -47,8 +47,9 @@ class Rule(ABC):
         return f"Not: {self.describe()}"
 
     @property
-    def reads_files(self) -> bool:
-        return bool(getattr(self, "path", ""))
+    def glob(self) -> str:
+        """Of the files that it reads. Empty if it reads the reply."""
+        return str(getattr(self, "path", ""))
 
     @classmethod
     def options(cls) -> list[Field]:
