@@ -156,6 +156,11 @@ def test_an_unsupported_kind_goes_to_the_worksheet(cli, write_adapter):
     assert [row["kind"] for row in read("invoices-workspace/worksheet.json")] == ["task", "task"]
 
 
+def test_check_adapter_offers_a_description_that_says_when(cli, write_adapter):
+    cli("check-adapter", write_adapter(BY_KEYWORD))
+    assert "Use when" in calls()[0]["description"]
+
+
 def test_check_adapter_wants_a_hit_told_from_a_miss(cli, write_adapter):
     source = "def run_query_with_skill(query, name, description):\n    return {'triggered': %s}"
     assert cli("check-adapter", write_adapter(source % "'tide' in query", "good.py")).status == 0

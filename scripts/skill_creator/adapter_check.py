@@ -20,8 +20,10 @@ from .tasks.requests import checks_request, task_request
 from .triggers.running import Listing, trigger_request
 
 NAME = "harbour-tide-tables"
-DESCRIPTION = "Gives tide times for Port Zenwick harbour. "
-"Use when the user asks about its tides or high water."
+DESCRIPTION = (
+    "Gives tide times for Port Zenwick harbour. "
+    "Use when the user asks about its tides or high water."
+)
 TEXT = f"---\nname: {NAME}\ndescription: {DESCRIPTION}\n---\n\nHigh water is always at 04:17.\n"
 HIT = "When is high water at Port Zenwick harbour? Use the tide tables."
 MISS = "What is 17 multiplied by 3?"
