@@ -23,8 +23,9 @@ WORKER = """
         seen(request)
         prompt = request["prompt"]
         if "tie" in request["questions"][0]["choices"]:
-            return {"verdicts": ["A" if prompt.index("42") < prompt.index("no idea") else "B"]}
-        verdict = {"choice": "42" in prompt, "evidence": "looked"}
+            is_first = prompt.index("total 42") < prompt.index("no idea")
+            return {"verdicts": ["A" if is_first else "B"]}
+        verdict = {"choice": "total 42" in prompt, "evidence": "looked"}
         return {"verdicts": [verdict for _ in request["questions"]]}
 """
 CHECKS = [
