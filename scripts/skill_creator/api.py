@@ -259,12 +259,12 @@ def improve(
 
 def _loop_on_one(path: Path, options: LoopOptions, answering: Answering) -> LoopRun | Undone:
     from .asking.answerers import answerers_for
-    from .asking.workspace import workspace_of
+    from .asking.workspace import workspace_path
     from .loops import running
     from .skills.skill import load_skill
 
     skill = load_skill(path)
-    folder = workspace_of(skill, answering.workspace).path
+    folder = workspace_path(skill, answering.workspace)
     if options.undo:
         return running.undo(skill, folder, options.command)
     return running.run_loop(skill, folder, options, answerers_for(answering))

@@ -144,7 +144,7 @@ class Intake:
         recorded = self._log.get(asked.answerer, asked.request)
         if KINDS[asked.kind].does_work and not entry.answer.error:
             is_elsewhere = _output_dir(submission) not in ("", _output_of(asked))
-            entry = _with_files(asked, entry, recorded, is_elsewhere)
+            entry = _with_files(asked, entry, _written(asked), recorded, is_elsewhere)
         place = submission.row.place
         was_answered = recorded and not recorded.tries_left and not recorded.lacks_files
         if not recorded or not was_answered:
@@ -159,11 +159,12 @@ class Intake:
     def _collect_late_files(self, asked: Asked) -> None:
         """A run's files may be saved or changed after its reply was taken."""
         recorded = self._log.get(asked.answerer, asked.request)
-        if not recorded or recorded.answer.error or recorded.tries_left or not asked.folder:
+        if not recorded or recorded.answer.error or recorded.tries_left:
             return
-        if not outputs_in(Path(asked.folder), asked.inputs):
+        files = _written(asked)
+        if not files:
             return
-        entry = _with_files(asked, recorded, recorded, is_elsewhere=False)
+        entry = _with_files(asked, recorded, files, recorded, is_elsewhere=False)
         if recorded.lacks_files or _contents(entry.answer) != _contents(recorded.answer):
             place = Place(_output_of(asked))
             self._correct(asked, place, "these files came after the reply, and are collected")
@@ -210,9 +211,14 @@ def _entry(asked: Asked, submission: Submission) -> Entry:
     )
 
 
-def _with_files(asked: Asked, entry: Entry, recorded: Entry | None, is_elsewhere: bool) -> Entry:
+def _written(asked: Asked) -> list[File]:
+    return outputs_in(Path(asked.folder), asked.inputs) if asked.folder else []
+
+
+def _with_files(
+    asked: Asked, entry: Entry, files: list[File], recorded: Entry | None, is_elsewhere: bool
+) -> Entry:
     """The entry with what its run wrote. `is_elsewhere` if it was run in an earlier folder."""
-    files = outputs_in(Path(asked.folder), asked.inputs) if asked.folder else []
     if asked.folder and is_intact(Path(asked.folder)) and not is_elsewhere:
         return replace(entry, answer=replace(entry.answer, files=files), lacks_files=False)
     was_collected = False

@@ -59,7 +59,8 @@ def _in_order(verdicts: list[Row], questions: Questions) -> list[Row]:
     """By their numbers if they have any, and otherwise as they stand."""
     if len(verdicts) == 1:
         return verdicts
-    numbers = [_number_of(verdict, questions) for verdict in verdicts]
+    texts = [one_line(question["text"]).casefold() for question in questions]
+    numbers = [_number_of(verdict, texts) for verdict in verdicts]
     places = list(range(1, len(verdicts) + 1))
     if all(number in (None, place) for number, place in zip(numbers, places, strict=True)):
         return verdicts
@@ -68,13 +69,13 @@ def _in_order(verdicts: list[Row], questions: Questions) -> list[Row]:
     return [verdicts[numbers.index(place)] for place in places]
 
 
-def _number_of(verdict: Row, questions: Questions) -> int | None:
+def _number_of(verdict: Row, texts: list[str]) -> int | None:
+    """Which of the questions, given by their folded `texts`, it says that it answers."""
     references = [
         one_line(str(value))
         for key, value in verdict.cells.items()
         if _REFERENCE.fullmatch(key) and not is_blank(value)
     ]
-    texts = [one_line(question["text"]).casefold() for question in questions]
     for key, value in verdict.cells.items():
         repeated = one_line(str(value)).casefold()
         if repeated in texts and key not in ("choice", "evidence"):

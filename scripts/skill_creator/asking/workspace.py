@@ -118,9 +118,13 @@ class Workspace:
         return draft if draft.exists() and kind.is_unwritten(own) else own
 
 
+def workspace_path(skill: Skill, given: Path | None) -> Path:
+    return given or default_workspace(skill.root, skill.name)
+
+
 def workspace_of(skill: Skill, given: Path | None = None) -> Workspace:
     """To look into. Only `open_workspace` makes it, and gives the right to write in it."""
-    return Workspace(given or default_workspace(skill.root, skill.name), skill.root)
+    return Workspace(workspace_path(skill, given), skill.root)
 
 
 @contextmanager

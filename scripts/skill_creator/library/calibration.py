@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from ..asking.workspace import workspace_of
+from ..asking.workspace import Workspace, workspace_of
 from ..common.stats import Interval, mean, rate_difference, ratio, wilson
 from ..common.text import percent
 from ..render.report import Items, Report, Section, Table
@@ -57,9 +57,10 @@ class Calibration:
 
 
 def calibrate_skill(
-    skill: Skill, source: Path, paths: Sequence[Path], workspace: Path | None, should_add: bool
+    skill: Skill, source: Path, paths: Sequence[Path], folder: Path | None, should_add: bool
 ) -> Calibration:
     cases = read_field_cases(source)
+    workspace = workspace_of(skill, folder)
     in_evals: dict[str, tuple[int, int]] = {}
     used = []
     for path in paths or _latest_results(skill, workspace):
@@ -71,8 +72,7 @@ def calibrate_skill(
         for name, counts in _field_counts(cases).items()
     ]
     compared = [measure.disagree for measure in measures if measure.disagree is not None]
-    in_use = workspace_of(skill, workspace).cases_file
-    files = {kind: in_use(kind, skill) for kind in (TRIGGERS, TASKS)}
+    files = {kind: workspace.cases_file(kind, skill) for kind in (TRIGGERS, TASKS)}
     misses = new_misses(files, cases)
     if should_add:
         add_misses(skill, files, misses)
@@ -87,8 +87,7 @@ def calibrate_skill(
     )
 
 
-def _latest_results(skill: Skill, given: Path | None) -> list[Path]:
-    workspace = workspace_of(skill, given)
+def _latest_results(skill: Skill, workspace: Workspace) -> list[Path]:
     found = [workspace.latest_result("triggers", skill.listed_version)]
     if any(saved.of.job == "tasks" for saved in workspace.state.results):
         found.append(workspace.latest_result("tasks", with_files(skill).version))

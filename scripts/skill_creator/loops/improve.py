@@ -153,8 +153,8 @@ class Improve(Loop):
             file=name,
             context="".join(tagged(other, text) for other, text in others.items()),
             failed="".join(tagged("run", _as_text(failure)) for failure in shown).strip(),
-            aim=self._goal(aim, with_all_feedback=True),
-            earlier_words={"aim": self._goal(aim, with_all_feedback=False)},
+            aim=self._goal(aim, self._other_feedback(aim)),
+            earlier_words={"aim": self._goal(aim)},
             approach=approach,
             limit=f"{size_limit(self.versions[ORIGINAL].files[name]):,}",
             attempts=brief.attempts,
@@ -169,16 +169,16 @@ class Improve(Loop):
         failed = Counter(grade.text for run in failures for grade in self._failed_checks(run))
         return max(failed, key=lambda text: (text.startswith(FEEDBACK), failed[text]), default=None)
 
-    def _goal(self, aim: str | None, with_all_feedback: bool) -> str:
-        """All the feedback goes in, whatever the judge made of it. In format 1 it did not."""
-        lines = ["Aim at outputs that a demanding user would prefer to these."]
+    def _goal(self, aim: str | None, remarks: Sequence[str] = ()) -> str:
+        first = "Aim at outputs that a demanding user would prefer to these."
         if aim:
-            lines = [f"Aim at this check: {aim}"]
-        for case in self.cases if with_all_feedback else ():
-            for text in _feedback_on(case):
-                if text != aim:
-                    lines.append(f"The user said of an output: {text.removeprefix(FEEDBACK)}")
-        return "\n".join([*lines, self.steer]).strip()
+            first = f"Aim at this check: {aim}"
+        return "\n".join([first, *remarks, self.steer]).strip()
+
+    def _other_feedback(self, aim: str | None) -> list[str]:
+        """All of it reaches the proposer, whatever the judge made of it."""
+        said = [text for case in self.cases for text in _feedback_on(case) if text != aim]
+        return [f"The user said of an output: {text.removeprefix(FEEDBACK)}" for text in said]
 
     def _failures_shown(self, failures: Sequence[Run], aim: str | None) -> list[Json]:
         """One run of each case, those that fail the `aim` first."""

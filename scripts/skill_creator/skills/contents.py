@@ -7,7 +7,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from ..common.errors import UserError
-from ..common.snapshots import BLOCK
+from ..common.snapshots import BLOCK, File
+from ..common.text import encode
 from .ignoring import IGNORE_FILE, Ignoring
 from .secrets import LONGEST, find_secret
 from .walk import Entry, list_folder, walk
@@ -98,6 +99,15 @@ def refuse_secret(data: bytes, source: Path | str) -> None:
             f"Take the secret out, or add the file to {IGNORE_FILE}.",
             source,
         )
+
+
+def refuse_secret_in(file: File) -> None:
+    """Only a file that is binary or too large to hold is read again."""
+    if file.text is not None:
+        refuse_secret(encode(file.text), file.path or file.name)
+    elif file.path:
+        for _ in scanned_blocks(file.path):
+            pass
 
 
 def scanned_blocks(path: Path) -> Iterator[bytes]:

@@ -9,7 +9,7 @@ from pathlib import Path
 from ..common.errors import Place, UserError
 from ..common.snapshots import File, digest, fingerprint, load_file, text_file
 from ..common.text import encode
-from .contents import list_contents, refuse_if_needed, refuse_secret, scanned_blocks
+from .contents import list_contents, refuse_if_needed, refuse_secret, refuse_secret_in
 from .evals import TASKS, TRIGGERS, is_eval_file
 from .folders import SKILL_FILE, library_folders, main_file, on_disk, read_document, skill_root
 from .rules import RULES, is_valid_name
@@ -106,8 +106,7 @@ def with_files(skill: Skill, hidden: Sequence[Path | None] = ()) -> Skill:
         file = load_file(skill.root / name, name)
         is_unwanted = name in unwanted_names or file.digest in unwanted_digests
         if name == SKILL_FILE or not is_unwanted:
-            for _ in scanned_blocks(skill.root / name):
-                pass
+            refuse_secret_in(file)
             files.append(file)
     return replace(skill, files=files, ignored_by_git=contents.ignored_by_git)
 

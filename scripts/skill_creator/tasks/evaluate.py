@@ -7,7 +7,7 @@ from pathlib import Path
 from ..asking.answerers import Answering, answerers_for
 from ..asking.session import Session
 from ..asking.state import Measured
-from ..asking.workspace import REPORT_FILE, open_workspace, workspace_of
+from ..asking.workspace import REPORT_FILE, open_workspace, workspace_path
 from ..common.data import as_dict, left_out_if_none, to_json, versioned
 from ..common.errors import UserError
 from ..common.snapshots import RESULTS_FILE
@@ -57,7 +57,7 @@ def evaluate_tasks(
     if prompt:
         job = "prompt"
     same_reply = SameReply(fewest_versions=1)
-    with open_workspace(workspace_of(skill, answering.workspace).path, skill.root) as workspace:
+    with open_workspace(workspace_path(skill, answering.workspace), skill.root) as workspace:
         session = Session(workspace, answerers, "tasks", "task", variant=job)
         session.announce(most_task_calls(cases, runs))
         plan = measure_tasks((skill, earlier), cases, session.phase, runs, same_reply)

@@ -9,7 +9,7 @@ from pathspec import GitIgnoreSpec
 from ..common.errors import UserError
 from ..common.files import MAX_DATA_BYTES
 from ..common.snapshots import File, as_utf8, text_file
-from ..skills.contents import scanned_blocks
+from ..skills.contents import refuse_secret_in
 from ..skills.ignoring import is_credential_file
 from ..skills.secrets import HIDDEN, without_secrets
 from ..skills.walk import TOOL_FOLDERS
@@ -87,11 +87,10 @@ def shareable(files: Sequence[File], mark: str = HIDDEN) -> list[File]:
 
 def _holds_unshown_secret(file: File) -> bool:
     """Of a file that is too large to mask, or is not text."""
-    if file.text is not None or file.path is None:
+    if file.text is not None:
         return False
     try:
-        for _ in scanned_blocks(file.path):
-            pass
+        refuse_secret_in(file)
     except UserError:
         return True
     return False

@@ -7,7 +7,7 @@ from pathlib import Path
 from ..asking.answerers import Answering, answerers_for
 from ..asking.session import Session
 from ..asking.state import Measured
-from ..asking.workspace import REPORT_FILE, open_workspace, workspace_of
+from ..asking.workspace import REPORT_FILE, open_workspace, workspace_path
 from ..common.data import as_dict, left_out_if_none, to_json, versioned
 from ..common.files import relative_name
 from ..common.snapshots import RESULTS_FILE, digest
@@ -18,7 +18,7 @@ from ..skills.rules import given_description
 from ..skills.skill import Skill, load_neighbours, require_triggering, with_files
 from .grading import TriggerGrade, grade_triggers
 from .report import trigger_report
-from .running import BEST_OF, list_skill, measure_triggers
+from .running import BEST_OF, Listing, list_skill, measure_triggers
 from .sets import TriggerRun, read_queries
 
 
@@ -59,12 +59,11 @@ def evaluate_triggers(
     answerers = answerers_for(answering)
     answerer = answerers.by_kind["trigger"]
 
-    def measure(session: Session, job: str, description: str) -> TriggerEval:
+    def measure(session: Session, job: str, listed: Listing) -> TriggerEval:
         session.announce({"trigger": len(queries) * (runs or BEST_OF)})
-        listed = list_skill(skill, description, neighbours)
         results = session.run(measure_triggers(listed, queries, session.phase, runs))
         grade = grade_triggers(results, skill.name, session.answered_by).held_to(threshold)
-        result = TriggerEval(**as_dict(grade), description=description, results=results)
+        result = TriggerEval(**as_dict(grade), description=listed.description, results=results)
         files = {
             RESULTS_FILE: to_json(versioned(result)),
             REPORT_FILE: as_page(trigger_report(result)),
@@ -72,7 +71,7 @@ def evaluate_triggers(
         saved, report = session.workspace.publish(job, session.identity(results), files)
         return replace(result, saved=saved, report=report)
 
-    with open_workspace(workspace_of(skill, answering.workspace).path, skill.root) as workspace:
+    with open_workspace(workspace_path(skill, answering.workspace), skill.root) as workspace:
         own_description = Measured(
             job="triggers",
             skill=workspace.subject,
@@ -87,8 +86,9 @@ def evaluate_triggers(
             beside = Session(
                 workspace, answerers, "triggers", "trigger", variant=job, run_id=session.run_id
             )
-            incumbent = measure(beside, "triggers", skill.description).saved
-        result = measure(session, job, description)
+            own_listing = list_skill(skill, skill.description, neighbours)
+            incumbent = measure(beside, "triggers", own_listing).saved
+        result = measure(session, job, listing)
         if challenger is None:
             assert result.saved
             workspace.remember(own_description, result.saved)
