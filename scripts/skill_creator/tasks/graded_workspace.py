@@ -22,7 +22,7 @@ ROLES = {name: name for name in (CANDIDATE, NO_SKILL, OLD_SKILL)}
 ROLES |= {"new_skill": CANDIDATE, "no_skill": NO_SKILL, "baseline": NO_SKILL}
 GRADE_FIELDS = (Field("passed", as_flag), Field("evidence", as_prose), Field("weight", as_number))
 
-_GRADE_SCHEMA = Schema("common.json#/$defs/run/properties/grades/items")
+_GRADE_SCHEMA = Schema("common.json#/$defs/grade")
 
 
 def in_order(paths: Iterable[Path]) -> list[Path]:

@@ -3,13 +3,15 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal
+from typing import Literal, TypeVar
 
 from ..common.data import Json, left_out_if_none, record_of
 from ..common.schemas import Schema
 from ..common.snapshots import File, load_stored
+from ..common.steps import Step
 from ..common.tables import Table
 
+T = TypeVar("T")
 CANDIDATE = "with_skill"
 NO_SKILL = "without_skill"
 OLD_SKILL = "old_skill"
@@ -25,6 +27,12 @@ class Grade:
     evidence: str = ""
     weight: float | None = left_out_if_none()  # None counts as 1
     fails_case: bool | None = left_out_if_none()  # a run that fails it scores nothing
+    required: bool | None = left_out_if_none()  # unless every run passes it, no threshold is met
+    scored: bool | None = left_out_if_none()  # False for a check that is shown, and in no rate
+
+    @property
+    def is_scored(self) -> bool:
+        return self.scored is not False
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -35,11 +43,17 @@ class TaskRun:
     error: str | None = None
     tokens: float | None = None
     duration_ms: float | None = None
+    cost_usd: float | None = left_out_if_none()
+    model: str | None = left_out_if_none()
+    loaded: bool | None = left_out_if_none()  # the skill; None if that was not seen
+    steps: Sequence[Step] | None = left_out_if_none()  # None if they were not seen
+    steps_self_reported: bool | None = left_out_if_none()
+    deleted: Sequence[str] | None = left_out_if_none()
 
     @property
     def score(self) -> float | None:
         """The share, by weight, of its decided checks that it passed."""
-        decided = [grade for grade in self.grades if grade.passed is not None]
+        decided = [one for one in self.grades if one.passed is not None and one.is_scored]
         if self.error or not decided:
             return None
         if any(grade.fails_case and not grade.passed for grade in decided):
@@ -60,6 +74,12 @@ class Preference:
         return PREFERENCE_SCORES[self.winner]
 
 
+@dataclass(frozen=True)
+class Message:
+    role: str
+    content: str
+
+
 @dataclass(frozen=True, kw_only=True)
 class CaseResult:
     id: str
@@ -67,6 +87,11 @@ class CaseResult:
     candidate: Sequence[TaskRun] = ()
     baseline: Sequence[TaskRun] = ()
     preferences: Sequence[Preference] = ()
+    history: Sequence[Message] | None = left_out_if_none()  # what came before the prompt
+    name_skill: bool | None = left_out_if_none()  # False if the agent was not told to use it
+    notes: Sequence[str] | None = left_out_if_none()  # what of the case was not applied
+    not_run: str | None = left_out_if_none()  # why it has no runs
+    checks_not_run: Sequence[Grade] | None = left_out_if_none()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -82,26 +107,31 @@ def parse_task_results(table: Table, folder: Path) -> TaskResults:
     """Our own results file, whose output files lie in `folder`."""
     stored = table.head.cells
     _SCHEMA.check(stored, table.head.place)
-    cases = [
-        CaseResult(
-            id=str(case["id"]),
-            prompt=case.get("prompt", ""),
-            candidate=[run_of(run, folder) for run in case.get("candidate", ())],
-            baseline=[run_of(run, folder) for run in case.get("baseline", ())],
-            preferences=[
-                Preference(one["winner"], one.get("evidence", ""))
-                for one in case.get("preferences", ())
-            ],
-        )
-        for case in stored["cases"]
-    ]
     return TaskResults(
         skill_name=stored.get("skill_name", ""),
-        cases=cases,
+        cases=[_case_of(case, folder) for case in stored["cases"]],
         candidate_name=stored["candidate"]["name"],
         baseline_name=stored["baseline"]["name"],
         skipped=stored.get("skipped", []),
     )
+
+
+def _case_of(stored: Json, folder: Path) -> CaseResult:
+    return record_of(
+        CaseResult,
+        stored,
+        id=str(stored["id"]),
+        prompt=stored.get("prompt", ""),
+        candidate=[run_of(run, folder) for run in stored.get("candidate", ())],
+        baseline=[run_of(run, folder) for run in stored.get("baseline", ())],
+        preferences=_records(Preference, stored.get("preferences", [])),
+        history=_records(Message, stored.get("history")),
+        checks_not_run=_records(Grade, stored.get("checks_not_run")),
+    )
+
+
+def _records(record_type: type[T], stored: list[Json] | None) -> list[T] | None:
+    return None if stored is None else [record_of(record_type, one) for one in stored]
 
 
 def run_of(stored: Json, folder: Path) -> TaskRun:
@@ -112,4 +142,5 @@ def run_of(stored: Json, folder: Path) -> TaskRun:
         stored,
         files=[load_stored(file, folder) for file in files],
         grades=[record_of(Grade, grade) for grade in stored.get("grades", ())],
+        steps=_records(Step, stored.get("steps")),
     )

@@ -1,0 +1,82 @@
+"""One tool call of a run, and what can be told from it on any runtime."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, Literal, get_args
+
+StepKind = Literal["shell", "read", "write", "search", "web", "skill", "agent", "other"]
+STEP_KINDS: tuple[StepKind, ...] = get_args(StepKind)
+
+_PATH = ("path", "file_path", "filepath", "absolute_path", "notebook_path", "file", "filename")
+# The arguments that say what a call was about. The rest are remarks, options or a file's content.
+_SUBJECT_ARGUMENTS: dict[StepKind, tuple[str, ...]] = {
+    "shell": ("command", "cmd", "script"),
+    "read": (*_PATH, "paths"),
+    "write": (*_PATH, "paths"),
+    "skill": ("skill", "name", *_PATH),
+}
+_SHELL_WRAPPER = re.compile(r"(?s)(?:\S*/)?(?:ba|z|da)?sh -l?c (['\"]?)(.*)\1")
+_BETWEEN_COMMANDS = re.compile(r"&&|\|\|?|[;\n]")
+_PRINTS_A_FILE = re.compile(r"(?i)\(?(?:cat|head|tail|nl|less|more|bat|sed -n|get-content) [^<>]*")
+_SKILL_FILE = re.compile(r"([\w.-]+)[/\\]+SKILL\.md\b")
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class Step:
+    tool: str  # the runtime's own name for it
+    kind: StepKind
+    input: Any = ""  # text, or the call's arguments
+    output: str = ""
+    error: str | None = None
+
+    @property
+    def subject(self) -> str:
+        """The command, the path or the skill's name; for other kinds, all the text of the input."""
+        given = self.input
+        if isinstance(given, dict):
+            wanted = _SUBJECT_ARGUMENTS.get(self.kind, ())
+            given = [value for name, value in given.items() if name.lower() in wanted] or given
+        if self.kind != "shell":
+            return "\n".join(_texts_in(given))
+        command = " ".join(_texts_in(given)).strip()
+        wrapped = _SHELL_WRAPPER.fullmatch(command)
+        return wrapped[2] if wrapped else command
+
+    @property
+    def commands(self) -> list[str]:
+        """A shell call's command line, cut at each `&&`, `;`, pipe and line end."""
+        parts = _BETWEEN_COMMANDS.split(self.subject) if self.kind == "shell" else []
+        return [part.strip() for part in parts if part.strip()]
+
+    def seen_as(self, kind: StepKind) -> list[str]:
+        """What it was about as a call of this kind. Empty if it is no such call.
+
+        Some runtimes read files only through the shell, and load a skill by reading it.
+        """
+        if kind == "skill":
+            paths = self.seen_as("read") if self.kind != "skill" else [self.subject]
+            names = [name for path in paths for name in _SKILL_FILE.findall(path)]
+            return names or ([self.subject] if self.kind == "skill" else [])
+        if kind == self.kind:
+            return [self.subject]
+        return list(filter(prints_a_file, self.commands)) if kind == "read" else []
+
+
+def prints_a_file(command: str) -> bool:
+    return bool(_PRINTS_A_FILE.fullmatch(re.sub(r"2>\s?\S+", "", command)))
+
+
+def bare_skill_name(name: str) -> str:
+    """Without its plugin, or the sign that calls it as a command."""
+    return name.strip().rpartition(":")[2].lstrip("/$@").lower()
+
+
+def _texts_in(value: Any) -> Iterator[str]:
+    if isinstance(value, dict):
+        value = list(value.values())
+    if isinstance(value, list):
+        for item in value:
+            yield from _texts_in(item)
+    elif value is not None:
+        yield str(value)
