@@ -11,7 +11,7 @@ from loops import print_table, share
 from simulated import SKILL, TEXT, Played, cases_of, run_plan, with_version
 from skill_creator.common.snapshots import text_file
 from skill_creator.tasks.grading import TaskGrade, grade_tasks
-from skill_creator.tasks.running import measure_tasks
+from skill_creator.tasks.running import Sides, measure_tasks, planned
 from skill_creator.tasks.runs import TaskResults
 from skill_creator.tasks.same_reply import SameReply
 from worlds import TaskWorld
@@ -25,7 +25,9 @@ def evaluated(world: TaskWorld, version: int, runs: int) -> TaskGrade:
     text = with_version(TEXT, version)
     skill = replace(SKILL, text=text, files=[text_file("SKILL.md", text)])
     same_reply = SameReply(fewest_versions=1)
-    plan = measure_tasks((skill, None), cases_of(world), "benchmark", runs, same_reply)
+    plan = measure_tasks(
+        Sides(skill=skill), planned(cases_of(world), runs), "benchmark", same_reply
+    )
     return grade_tasks(TaskResults(skill_name=skill.name, cases=run_plan(world, plan, Played())))
 
 

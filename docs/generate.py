@@ -20,7 +20,8 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "scripts"))
 from skill_creator import cli
 from skill_creator.asking.kinds import KINDS
 from skill_creator.skills import archive, descriptions, frontmatter, rules
-from skill_creator.tasks import rules as checks
+from skill_creator.tasks import checks  # noqa: F401 (importing it registers every rule)
+from skill_creator.tasks.rules import RULES, Rule
 
 ROOT = Path(__file__).resolve().parents[1]
 COMMAND = "python docs/generate.py"
@@ -149,12 +150,12 @@ def validation_rules() -> Iterator[str]:
                         yield f"```{language}\n{example[part].rstrip()}\n```"
 
 
-def _names_of(rule: type[checks.Rule], is_negated: bool) -> list[str]:
-    return [name for name, named in checks.RULES.items() if named == (rule, is_negated)]
+def _names_of(rule: type[Rule], is_negated: bool) -> list[str]:
+    return [name for name, named in RULES.items() if named == (rule, is_negated)]
 
 
-def _registered() -> list[type[checks.Rule]]:
-    return list(dict.fromkeys(named.rule for named in checks.RULES.values()))
+def _registered() -> list[type[Rule]]:
+    return list(dict.fromkeys(named.rule for named in RULES.values()))
 
 
 def check_rules() -> Iterator[str]:
@@ -233,7 +234,7 @@ def _type(schema: Schema) -> str:
     if "type" in schema:
         return schema["type"] if isinstance(schema["type"], str) else " or ".join(schema["type"])
     alternatives = " or ".join(dict.fromkeys(map(_type, schema.get("anyOf", ()))))
-    return alternatives or " and ".join(map(_type, schema["allOf"]))
+    return alternatives or " and ".join(map(_type, schema.get("allOf", ()))) or "any"
 
 
 def _fields(schema: Schema, path: str = "") -> Iterator[Row]:

@@ -121,3 +121,41 @@ def printed_command(ran, after):
     """The arguments of the command that a run printed after these words."""
     words = shlex.split(ran.out.partition(after)[2].splitlines()[0])
     return words[next(n for n, word in enumerate(words) if word in COMMANDS) :]
+
+
+def shell(command, output="", error=None):
+    return {
+        "tool": "Bash",
+        "kind": "shell",
+        "input": {"command": command},
+        "output": output,
+        "error": error,
+    }
+
+
+def step(kind, given, **more):
+    return {"tool": f"my_{kind}", "kind": kind, "input": given, **more}
+
+
+class Agent:
+    """An adapter whose task runs are `act(request, folder)`, and whose judge says yes."""
+
+    def __init__(self, act):
+        self.act = act
+        self.tasks, self.judged, self.proposals = [], [], []
+
+    def identity(self):
+        return "one model"
+
+    def run_task(self, request):
+        self.tasks.append(request)
+        answer = self.act(request, Path(request["input_dir"])) or {}
+        return {"output": f"Did: {request['task']}", **answer}
+
+    def judge(self, request):
+        self.judged.append(request)
+        return {"verdicts": [question["choices"][0] for question in request["questions"]]}
+
+
+def outcomes(run):
+    return [grade.passed for grade in run.grades]

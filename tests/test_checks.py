@@ -101,7 +101,7 @@ def test_rules(check, reply, passed):
         ({"rule": "contains", "values": ["a"], "value": "b"}, "`value`"),
         (contains("a", target="trace"), "`target`"),
         (contains("a", match="count:2"), "`match`"),
-        (contains("a", required=True), "`required`"),
+        (contains("a", required="perhaps"), "`required`"),
         (contains("a", weight=0), "`weight`"),
         (contains("a", negate="maybe"), "`negate`"),
         ({"rule": "not_contains", "values": ["a", "b"], "match": "all"}, "`match: all`"),
@@ -221,7 +221,7 @@ def test_a_rule_sees_what_a_reader_would(check, reply, passed):
     [
         (contains("sorry", type="must_not"), "must_not"),
         (contains("NaN", file_name="out.csv"), "file_name"),
-        ({"rule": "not_regex", "pattern": "/sorry/i"}, "flags"),
+        ({"rule": "not_regex", "pattern": "/sorry/i"}, "write /pattern/i as"),
         ({"rule": "file_exists", "path": "*.{png,svg}"}, "a check for each"),
         ({"rule": "json_schema", "schema": {"items": {"requried": ["a"]}}}, "requried"),
         ({"rule": "json_schema", "schema": {"schema": {"type": "object"}}}, "no keyword"),

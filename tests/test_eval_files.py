@@ -155,10 +155,7 @@ def test_bad_yaml_gets_a_message(tmp_path, text, said):
     ("content", "named"),
     [
         ([{"prompt": "p", "expectaions": ["a"]}], "Did you mean `expectations`?"),
-        *(
-            ([CASE | {key: ["a"]}], f"`{key}`")
-            for key in ("asserts", "must_not", "turns", "history")
-        ),
+        *(([CASE | {key: ["a"]}], f"`{key}`") for key in ("asserts", "must_not", "turns", "env")),
         ([CASE | {"weight": 2}], "`weight`"),
         ([CASE | {"expected_language": "fr"}], "`expected_language`"),
         ([CASE | {"input": "3 + 4"}], "`input`"),

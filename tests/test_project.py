@@ -13,8 +13,8 @@ from making import ROOT
 
 SUBJECTS = ["common", "skills", "render", "asking", "triggers", "tasks", "loops", "library", "cli"]
 RUNTIME_WORDS = (
-    r"\.claude\b|\.agents/|\.codex|\.gemini|claude[ _-]code|\bcodex\b|\bgemini\b|opencode"
-    r"|import (anthropic|openai)"
+    r"\.claude\b(?!-plugin)|\.agents/|\.codex|\.gemini|claude[ _-]code|\bcodex\b|\bgemini\b"
+    r"|opencode|import (anthropic|openai)"
 )
 MAY_NAME_RUNTIMES = ("adapters-examples/", "references/adapter-examples.md", "README.md", "tests/")
 

@@ -5,6 +5,7 @@ import re
 from pathlib import Path
 
 import pytest
+import yaml
 from jsonschema import Draft202012Validator, ValidationError
 from referencing import Registry, Resource
 
@@ -140,7 +141,9 @@ def test_an_unknown_field_is_allowed_to_people_but_not_to_the_commands(value):
 
 def test_the_templates_and_our_own_evals_fit():
     for file, name in {"triggers.json": "trigger-set", "evals.json": "task-evals"}.items():
-        check(name, *map(read, (ROOT / "templates").rglob(file)))
+        starters = (ROOT / "templates").glob("*/evals.yaml")
+        packed = [json.loads(yaml.safe_load(path.read_bytes())[file]) for path in starters]
+        check(name, read(ROOT / "templates" / file), *packed)
         assert all(fits(name, read(path)) for path in (ROOT / "evals").glob(file))
     check("trigger-results", read(ROOT / "templates/results.json"))
 

@@ -4,7 +4,6 @@ import json
 import os
 import re
 import shlex
-import shutil
 import subprocess
 import sys
 import threading
@@ -47,8 +46,13 @@ def script(starter):
     return path
 
 
+def evals_of(starter):
+    return yaml.safe_load((TEMPLATES / starter / "evals.yaml").read_bytes())
+
+
 def sample(starter, name):
-    return shutil.copy(TEMPLATES / starter / "evals" / "files" / name, name)
+    Path(name).write_bytes(evals_of(starter)[f"files/{name}"].encode())
+    return name
 
 
 def write(name, text, encoding="utf-8"):
@@ -95,13 +99,13 @@ class TestEveryStarter:
         assert linked == set((TEMPLATES / starter).glob("references/*"))
 
     def test_has_balanced_triggers_and_cases_whose_files_exist(self, starter):
-        folder = TEMPLATES / starter
-        queries = json.loads((folder / "evals/triggers.json").read_bytes())["queries"]
+        files = evals_of(starter)
+        queries = json.loads(files.pop("triggers.json"))["queries"]
         assert sorted(query["should_trigger"] for query in queries) == [False] * 5 + [True] * 5
-        cases = json.loads((folder / "evals/evals.json").read_bytes())["evals"]
-        assert {folder / file for case in cases for file in case["files"]} == set(
-            folder.glob("evals/files/*.*")
-        )
+        cases = json.loads(files.pop("evals.json"))["evals"]
+        inputs = [file for case in cases for file in case["files"]]
+        named = {file["path"] if isinstance(file, dict) else file for file in inputs}
+        assert named == {f"evals/{name}" for name in files}
 
     def test_script_is_executable_and_explains_itself(self, starter):
         assert os.access(script(starter), os.X_OK)

@@ -59,7 +59,7 @@ def test_a_task_eval_is_blind_and_measures_both_sides(cli, write_adapter):
     assert len({call["output_dir"] for call in tasks}) == 6
     for call in tasks:
         assert call["inputs"] == ["40 + 2", "inline"]
-        assert set(call["visible"]) == {
+        assert set(call["visible"]) - {".staged"} == {
             "in.txt",
             "given.txt",
             *(["SKILL.md", "guide.md"] if call["skill_text"] else []),
@@ -171,8 +171,8 @@ def test_no_copy_of_the_evals_reaches_a_run(cli, write_adapter):
     write("old/references/more.md", "")
     cli("eval", "invoices", "--adapter", write_adapter(WORKER), "--baseline", "old", "--runs", 1)
     assert sorted(call["visible"] for call in calls()[:2]) == [
-        ["SKILL.md"],
-        ["SKILL.md", "more.md"],
+        [".staged", "SKILL.md"],
+        [".staged", "SKILL.md", "more.md"],
     ]
 
 

@@ -128,6 +128,9 @@ def evaluate(
     prompt: str | None = None,
     description: str | None = None,
     baseline: AnyPath | None = None,
+    no_baseline: bool = False,
+    case: str | Iterable[str] = (),
+    allow_commands: bool = False,
     library: AnyPath | None = None,
     runs: int | None = None,
     threshold: float | None = None,
@@ -140,12 +143,18 @@ def evaluate(
 
     require_between("--runs", runs, 1, MAX_RUNS)
     require_between("--threshold", threshold, 0, 1)
-    wants_tasks = bool(tasks or baseline) or prompt is not None
+    globs = [case] if isinstance(case, str) else list(case)
+    wants_tasks = (
+        bool(tasks or baseline or no_baseline or globs or allow_commands) or prompt is not None
+    )
     wants_triggers = bool(triggers or library) or description is not None
     if [bool(triggers), bool(tasks), prompt is not None].count(True) > 1:
         raise UserError("give only one of `triggers`, `tasks` and `prompt`.")
     if wants_tasks and wants_triggers:
-        raise UserError("--description and --library go with --triggers; --baseline does not.")
+        names = "--baseline, --no-baseline, --case and --allow-commands"
+        raise UserError(f"--description and --library go with --triggers; {names} do not.")
+    if baseline and no_baseline:
+        raise UserError("give --baseline or --no-baseline, not both.")
     answering = _answering(who)
     loaded = load_skill(Path(skill))
     workspace = workspace_of(loaded, answering.workspace)
@@ -160,17 +169,18 @@ def evaluate(
         hint = f"`templates {kind.name}` prints one to start from."
         raise UserError(f"there is no such file. {hint}", source)
     if wants_tasks:
-        from .tasks.evaluate import evaluate_tasks
+        from .tasks.evaluate import TaskOptions, evaluate_tasks
 
-        return evaluate_tasks(
-            loaded,
-            source,
-            answering,
+        options = TaskOptions(
             prompt=prompt,
             baseline=_path(baseline),
+            has_baseline=not no_baseline,
+            globs=globs,
+            allows_commands=allow_commands,
             runs=runs,
             threshold=threshold,
         )
+        return evaluate_tasks(loaded, source, answering, options)
     from .triggers.evaluate import evaluate_triggers
 
     return evaluate_triggers(
@@ -219,6 +229,7 @@ def improve(
     tasks: AnyPath | None = None,
     file: AnyPath | Iterable[AnyPath] = (),
     feedback: AnyPath | None = None,
+    allow_commands: bool = False,
     limit: int | None = None,
     candidate: AnyPath | None = None,
     rounds: int | None = None,
@@ -243,6 +254,7 @@ def improve(
         tasks=_path(tasks),
         files=[name.as_posix() for name in _several(file)],
         feedback=_path(feedback),
+        allows_commands=allow_commands,
         candidate=_path(candidate),
         rounds=rounds,
         seed=seed,

@@ -2,27 +2,31 @@
 
 from pathlib import Path
 
-from .common.errors import UserError
+from .common.errors import Place, UserError
 from .common.tables import Table, read_table
 from .library.checking import as_finding
 from .library.field_cases import OUTCOME, parse_field_cases
 from .results import LISTS as RESULT_LISTS
 from .results import read_results, refuse_our_other_files
-from .skills.evals import REQUEST_NAMES, TASKS, TRIGGERS
+from .skills.evals import CASE_FILES, REQUEST_NAMES, TASKS, TRIGGERS
 from .skills.folders import SKILL_FILE, on_disk, read_document
 from .skills.rules import Finding
 from .tasks import feedback
 from .tasks.cases import CHECK_LISTS, EXPECTED, parse_tasks
 from .tasks.inputs import load_cases
+from .tasks.plugin_graders import NotRun
+from .tasks.plugin_results import is_plugin_result, parse_plugin_result
 from .triggers.sets import read_queries
 
 ALL_LISTS = (*TASKS.lists, *RESULT_LISTS, *feedback.LISTS, "iterations")
-OF_TASKS = {*CHECK_LISTS, *EXPECTED, "rule", "files", "needs_tools", "task"}
+OF_TASKS = {*CHECK_LISTS, *EXPECTED, "rule", "files", "needs_tools", "task", "setup", "history"}
 OF_RESULTS = {"triggered", "triggers", "candidate", "passed"}
 
 
 def check_data_file(path: Path) -> list[Finding]:
     try:
+        if path.is_dir() or path.name in CASE_FILES:
+            return _check_suite(path)
         table = read_table(path, ALL_LISTS, (*REQUEST_NAMES, "feedback"))
         refuse_our_other_files(table)
         return _check(path, table)
@@ -30,7 +34,33 @@ def check_data_file(path: Path) -> list[Finding]:
         return [as_finding(error, "bad-file", path)]
 
 
+def _check_suite(path: Path) -> list[Finding]:
+    """A case or a grader that `eval` would not run is named, and is no error."""
+    root, name = _skill_around(path) or (path, None)
+    findings = []
+    for case in load_cases(path, root, name):
+        task = case.task
+        causes = [f"it is not run: {task.not_run}"] if task.not_run else []
+        for check in task.checks:
+            if isinstance(check.rule, NotRun):
+                causes.append(f"`{check.text}` is undecided: {check.rule.reason}")
+        place = Place(str(case.source), part=f"case {task.id}")
+        findings += [as_finding(UserError(one, place), "eval-file", path) for one in causes]
+    return findings
+
+
+def _skill_around(path: Path) -> tuple[Path, str] | None:
+    folders = path.absolute().parents
+    root = next((folder for folder in folders if (folder / SKILL_FILE).is_file()), None)
+    if root is None:
+        return None
+    return (root, read_document(on_disk(str(root), SKILL_FILE, [])).value("name"))
+
+
 def _check(path: Path, table: Table) -> list[Finding]:
+    if is_plugin_result(table):
+        parse_plugin_result(table)
+        return []
     rows = list(table.rows(text_as="prompt"))
     fields = {name for row in rows for name in row.cells}
     if path.stem == Path(TASKS.name).stem and fields.isdisjoint({"query", *OF_RESULTS}):
@@ -59,11 +89,8 @@ def _is_trigger_set(path: Path, fields: set[str], is_labelled: list[bool]) -> bo
 
 
 def _check_tasks(path: Path, table: Table) -> list[Finding]:
-    folders = path.absolute().parents
-    root = next((folder for folder in folders if (folder / SKILL_FILE).is_file()), None)
-    if root:
-        name = read_document(on_disk(str(root), SKILL_FILE, [])).value("name")
-        load_cases(path, root, name)
+    if skill := _skill_around(path):
+        load_cases(path, *skill)
         return []
     parse_tasks(table)
     try:

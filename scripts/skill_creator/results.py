@@ -13,6 +13,7 @@ from .render.report import Report
 from .skills.evals import REQUEST_NAMES, TRIGGERS
 from .tasks.graded_workspace import read_graded_workspace
 from .tasks.grading import TaskGrade, against, grade_tasks
+from .tasks.plugin_results import RESULT_FILE, is_plugin_result, parse_plugin_result
 from .tasks.report import task_report
 from .tasks.runs import TaskResults, parse_task_results
 from .triggers.grading import TriggerGrade, compare_triggers, grade_triggers
@@ -32,12 +33,17 @@ class Results:
 
 
 def read_results(path: Path) -> Results:
+    if (path / RESULT_FILE).is_file():
+        path /= RESULT_FILE
     if path.is_dir():
         if any(path.glob("iteration-*")) or not (path / RESULTS_FILE).exists():
             return Results(runs=read_graded_workspace(path))
         path /= RESULTS_FILE
     table = read_table(path, (*LISTS, "iterations"), REQUEST_NAMES)
     refuse_our_other_files(table)
+    if is_plugin_result(table):
+        runs = parse_plugin_result(table)
+        return Results(runs=runs, skill_name=runs.skill_name)
     head = table.head
     is_tasks = head.has("candidate") and head.has("cases")
     return Results(

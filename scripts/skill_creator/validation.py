@@ -6,6 +6,7 @@ from pathlib import Path
 
 from .common.files import write_text
 from .library.checking import check_library
+from .skills.evals import case_folders
 from .skills.folders import SKILL_FILE, Folder, library_folders, read_document, skill_root
 from .skills.lint import Checked
 from .skills.rules import Finding
@@ -22,7 +23,7 @@ class Validation:
 
 
 def validate_paths(paths: Sequence[Path], should_fix: bool) -> Validation:
-    files = [path for path in paths if skill_root(path).is_file()]
+    files = [path for path in paths if skill_root(path).is_file() or _is_suite(path)]
     archives = [path for path in files if path.suffix.lower() in ARCHIVE_SUFFIXES]
     data_files = [path for path in files if path not in archives]
     skills = check_library(library_folders(*(path for path in paths if path not in files)))
@@ -44,6 +45,16 @@ def validate_paths(paths: Sequence[Path], should_fix: bool) -> Validation:
         fixed=fixed,
         counts={"skill": len(skills), "archive": len(archives), "file": len(data_files)},
     )
+
+
+def _is_suite(path: Path) -> bool:
+    """A folder with cases and no skill, unless its name shows that any skill is a fixture."""
+    if not path.is_dir() or (path / SKILL_FILE).exists():
+        return False
+    is_named_so = path.resolve().name == "evals" or (path / "graders").is_dir()
+    if not is_named_so and next(path.rglob(SKILL_FILE), None):
+        return False
+    return bool(case_folders(path))
 
 
 def _fix(skill: Checked) -> Folder:

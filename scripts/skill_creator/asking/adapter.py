@@ -18,7 +18,7 @@ from .answerers import Meter
 from .kinds import KINDS, read_answer
 from .plan import UNSUPPORTED, Answer, Request
 from .runners import Runner, run_to_end
-from .staging import digests_of_inputs, needs_folder, outputs_in, stage
+from .staging import deleted_in, digests_of_inputs, needs_folder, outputs_in, stage
 
 ATTEMPTS = 3
 DEAD_AFTER = 6  # failures in a row; twice as many once it has answered something
@@ -177,5 +177,7 @@ def _read(message: Json, request: Request, folder: Path | None) -> Answer:
     except UserError as error:
         return Answer(error=without_secrets(f"unreadable answer: {error.cause}"))
     if folder and KINDS[request.kind].does_work and not answer.error:
-        return replace(answer, files=outputs_in(folder, digests_of_inputs(request)))
+        inputs = digests_of_inputs(request)
+        deleted = sorted({*answer.deleted, *(deleted_in(folder, inputs) or ())})
+        return replace(answer, files=outputs_in(folder, inputs), deleted=deleted)
     return answer

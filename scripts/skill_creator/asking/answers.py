@@ -3,11 +3,13 @@
 import json
 import re
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from typing import Any
 
 from ..common.errors import UserError
-from ..common.rows import Field, Row, as_flag, as_given, as_number
+from ..common.rows import Field, Row, as_flag, as_given, as_list, as_number
 from ..common.schemas import Schema
+from ..common.steps import bare_skill_name
 from ..skills.secrets import without_secrets
 from .plan import CANNOT_TELL, NEEDS_TOOLS, Answer, Judgement
 from .replies import (
@@ -21,6 +23,7 @@ from .replies import (
     typed_choices,
     without_reasoning,
 )
+from .steps import read_steps, steps_in_reply
 from .verdicts import has_verdict, read_verdicts
 
 Form = Mapping[str, Any]  # the request's fields, or those of them that its kind needs for reading
@@ -48,6 +51,24 @@ def _typed_flag(value: Any) -> Any:
 
 def _as_string(value: Any) -> str:
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+
+def _as_names(value: Any) -> Any:
+    names = as_list(value)
+    if not all(isinstance(name, str) for name in names):
+        return value
+    return [name.replace("\\", "/").removeprefix("./") for name in names]
+
+
+_OF_A_RUN = (
+    Field("triggered", _typed_flag),
+    Field("steps", as_given),
+    Field("deleted", _as_names),
+    Field("tokens", as_number),
+    Field("duration_ms", as_number),
+    Field("cost_usd", as_number),
+    Field("model", _evidence),
+)
 
 
 def _decided(row: Row, field: str, read: Callable[[Row], Answer]) -> Answer:
@@ -111,20 +132,22 @@ def read_judge(row: Row, form: Form) -> Answer:
 
 
 def read_task(row: Row, form: Form) -> Answer:
-    output = _output_in(row)
+    output, listed = steps_in_reply(_output_in(row))
     lacking = missing_tool(output)
     if lacking is not None:
         return Answer(error=f"{NEEDS_TOOLS}: {lacking}")
-    costs = checked(row, Field("tokens", as_number), Field("duration_ms", as_number))
-    if form.get("name_skill", True):
-        return Answer(output=output, **costs)
-    said = {not line[1] for line in _LOAD_LINE.finditer(output)}
-    if len(said) > 1:
-        raise Unreadable("the reply says both that the skill was loaded and that it was not.")
-    loaded = _seen_loading(row, form["skill_name"])
-    if loaded is None and said:
-        loaded = said.pop()
-    return Answer(output=_LOAD_LINE.sub("", output).strip(), triggered=loaded, **costs)
+    record = checked(row, *_OF_A_RUN)
+    if "steps" in record:
+        record["steps"] = read_steps(record["steps"])
+    elif listed is not None:
+        record |= {"steps": listed, "steps_self_reported": True}
+    is_named = form.get("name_skill", True)
+    said = None
+    if not is_named:
+        said = _said_loading(output)
+        output = _LOAD_LINE.sub("", output).strip()
+    answer = Answer(output=output, **record)
+    return replace(answer, triggered=_has_loaded(answer, form["skill_name"], is_named, said))
 
 
 def _output_in(row: Row) -> str:
@@ -147,16 +170,25 @@ def _is_content_blocks(value: Any) -> bool:
     return any(kind in ("text", "thinking", "reasoning") for kind in kinds)
 
 
-def _seen_loading(row: Row, skill_name: str) -> bool | None:
-    """Whether a run loaded the skill, by its `triggered` or else its `steps`."""
-    record = checked(row, Field("triggered", _typed_flag), Field("steps", as_given))
-    if "triggered" in record or "steps" not in record:
-        return record.get("triggered")
-    name = rf"(?<![\w-]){re.escape(skill_name)}(?![\w-])"
-    for step in record["steps"]:
-        wanted = name if step.get("kind") == "skill" else rf"{name}[/\\]+SKILL\.md"
-        if not step.get("error") and re.search(wanted, _as_string(step.get("input"))):
-            return True
+def _said_loading(output: str) -> bool | None:
+    said = {not line[1] for line in _LOAD_LINE.finditer(output)}
+    if len(said) > 1:
+        raise Unreadable("the reply says both that the skill was loaded and that it was not.")
+    return said.pop() if said else None
+
+
+def _has_loaded(answer: Answer, skill_name: str, is_named: bool, said: bool | None) -> bool | None:
+    """By its `triggered`, or else its steps, or else what its reply `said`."""
+    if answer.triggered is not None:
+        return answer.triggered
+    steps = answer.steps or ()
+    loaded = (name for step in steps if not step.error for name in step.seen_as("skill"))
+    if skill_name.lower() in map(bare_skill_name, loaded):
+        return True
+    # A skill that is named stands in the prompt, so an agent may have it without any call.
+    are_all_seen = answer.steps is not None and not any(step.unsure for step in steps)
+    if is_named or not are_all_seen or (answer.steps_self_reported and said is not None):
+        return said
     return False
 
 

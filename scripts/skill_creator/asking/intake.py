@@ -15,7 +15,7 @@ from .log import Asked, Entry
 from .plan import Answer, Request
 from .replies import Unreadable
 from .sheets import as_asked
-from .staging import OUTPUT, is_intact, outputs_in
+from .staging import OUTPUT, deleted_in, is_intact, outputs_in
 from .submissions import Submission, in_reply_file, on_sheets, refuse_if_anothers, supplied
 from .workspace import Workspace
 
@@ -154,6 +154,8 @@ class Intake:
             self._correct(asked, place, "this conflicts with the recorded answer, and corrects it")
         elif _contents(recorded.answer) != _contents(entry.answer):
             self._correct(asked, place, "the files of this run have changed, and are collected")
+        elif recorded.answer.steps != entry.answer.steps:
+            self._correct(asked, place, "the steps of this run have changed, and are taken")
         self._log.add(entry)
 
     def _collect_late_files(self, asked: Asked) -> None:
@@ -162,7 +164,7 @@ class Intake:
         if not recorded or recorded.answer.error or recorded.tries_left:
             return
         files = _written(asked)
-        if not files:
+        if not files and not _deleted(asked):
             return
         entry = _with_files(asked, recorded, files, recorded, is_elsewhere=False)
         if recorded.lacks_files or _contents(entry.answer) != _contents(recorded.answer):
@@ -201,6 +203,8 @@ def _entry(asked: Asked, submission: Submission) -> Entry:
         answer = Answer(error=f"{submission.row.place}: {error.cause}")
         tries_left = 1
     method = KINDS[asked.kind].method(answer.method or asked.method)
+    if answer.steps is not None and method != "observed":
+        answer = replace(answer, steps_self_reported=True)
     return Entry(
         answer=replace(answer, id=asked.request, method=method),
         kind=asked.kind,
@@ -215,10 +219,20 @@ def _written(asked: Asked) -> list[File]:
     return outputs_in(Path(asked.folder), asked.inputs) if asked.folder else []
 
 
+def _deleted(asked: Asked) -> list[str] | None:
+    return deleted_in(Path(asked.folder), asked.inputs) if asked.folder else None
+
+
 def _with_files(
     asked: Asked, entry: Entry, files: list[File], recorded: Entry | None, is_elsewhere: bool
 ) -> Entry:
     """The entry with what its run wrote. `is_elsewhere` if it was run in an earlier folder."""
+    deleted = _deleted(asked)
+    if deleted is None:
+        deleted = list(recorded.answer.deleted) if recorded else []
+    if deleted or entry.answer.deleted:
+        said = () if entry is recorded else entry.answer.deleted
+        entry = replace(entry, answer=replace(entry.answer, deleted=sorted({*deleted, *said})))
     if asked.folder and is_intact(Path(asked.folder)) and not is_elsewhere:
         return replace(entry, answer=replace(entry.answer, files=files), lacks_files=False)
     was_collected = False
@@ -241,8 +255,9 @@ def _output_dir(submission: Submission) -> str:
 
 
 def _wording(answer: Answer) -> Answer:
-    return replace(answer, files=(), method=None)
+    return replace(answer, files=(), deleted=(), method=None)
 
 
 def _contents(answer: Answer) -> set[tuple[str, str]]:
-    return {(file.name, file.digest) for file in answer.files}
+    written = {(file.name, file.digest) for file in answer.files}
+    return written | {(name, "deleted") for name in answer.deleted}

@@ -10,7 +10,8 @@ from ..common.errors import Place, UserError
 from ..common.files import decode
 from ..common.provenance import Method
 from ..common.schemas import Schema
-from ..common.snapshots import File, load_stored, stored_name, write_copy
+from ..common.snapshots import file_of, load_stored, store
+from ..common.steps import Step
 from ..common.text import encode
 from .plan import Answer, Judgement
 from .state import WORKSPACE_VERSION
@@ -113,19 +114,16 @@ class Log:
         return any(request_id in entries for entries in self._latest.values())
 
     def add(self, entry: Entry) -> None:
-        for file in entry.answer.files:
-            stored = self._folder / stored_name(file)
-            if not file.is_lost and not stored.exists():
-                write_copy(file, stored)
         fields = as_dict(entry.answer) | as_dict(entry)
         del fields["answer"]
+        fields["files"] = store(entry.answer.files, self._folder)
         kept = {key: value for key, value in fields.items() if value or _says_zero(key, value)}
         self._journal.append(kept)
         self._index(entry)
 
 
 def _says_zero(key: str, value: object) -> bool:
-    return key in ("triggered", "tokens", "duration_ms") and value is not None
+    return key in ("triggered", "steps", "tokens", "duration_ms", "cost_usd") and value is not None
 
 
 def _entry_of(record: Json) -> Entry:
@@ -133,7 +131,9 @@ def _entry_of(record: Json) -> Entry:
     if "verdicts" in record:
         built["verdicts"] = [Judgement(**verdict) for verdict in record["verdicts"]]
     if "files" in record:
-        built["files"] = [File(file["name"], file["digest"]) for file in record["files"]]
+        built["files"] = [file_of(file) for file in record["files"]]
+    if "steps" in record:
+        built["steps"] = [record_of(Step, step) for step in record["steps"]]
     if record["format_version"] == 1 and record["source"] == ADAPTER:
         # That format kept an adapter's answers and a person's under one label.
         record["answerer"] = FORMAT_1_ADAPTER + record["answerer"]

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple, TypeVar
 
 from ..common.provenance import Method
 from ..common.snapshots import File, digest, fingerprint
+from ..common.steps import Step
 
 T = TypeVar("T")
 
@@ -65,14 +66,19 @@ class Answer:
     id: str = ""
     error: str | None = None
     method: Method | None = None
-    # For a trigger. A task says `triggered` too, when it was not told to use the skill.
+    # For a trigger. A task says `triggered` too, if it is known whether it loaded the skill.
     triggered: bool | None = None
     evidence: str = ""
     # For a task.
     output: str = ""
-    files: Sequence[File] = ()
+    files: Sequence[File] = ()  # new and changed, those of a repository included
+    deleted: Sequence[str] = ()
+    steps: Sequence[Step] | None = None  # None if they were not seen
+    steps_self_reported: bool = False
     tokens: float | None = None
     duration_ms: float | None = None
+    cost_usd: float | None = None
+    model: str | None = None
     # For a judge.
     verdicts: Sequence[Judgement] = ()
     # For a proposer: one new value, or the new text of several files.

@@ -56,7 +56,7 @@ async def exchange(
         try:
             ending = await reader.read(process)
         finally:
-            _end_with_children(process.pid)
+            end_with_children(process.pid)
             with suppress(asyncio.TimeoutError):
                 await asyncio.wait_for(process.communicate(), GRACE_SECONDS)
         causes = [ending.cause]
@@ -112,7 +112,7 @@ def _last_line(stream: IO[bytes]) -> str:
     return stream.read().decode("utf-8", "replace").strip().rpartition("\n")[2]
 
 
-def _end_with_children(pid: int) -> None:
+def end_with_children(pid: int) -> None:
     if sys.platform == "win32":
         subprocess.run(["taskkill", "/F", "/T", "/PID", str(pid)], capture_output=True, check=False)
     else:

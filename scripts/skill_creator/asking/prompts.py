@@ -1,5 +1,6 @@
 """Putting words and files into the prompts in prompts/."""
 
+import re
 from collections.abc import Mapping, Sequence
 from functools import cache
 from string import Template
@@ -11,11 +12,18 @@ from ..common.snapshots import File
 from .plan import Request, Sample
 
 MAX_INLINE = 60_000  # characters of files in one part of a prompt
+MAX_NAMED = 300  # files that are named there and not shown
+
+
+@cache
+def _passages() -> dict[str, str]:
+    _, *parts = re.split(r"(?m)^# (\S+)\r?\n", read_text(bundled("prompts/passages.md")))
+    return dict(zip(parts[::2], parts[1::2], strict=True))
 
 
 @cache
 def _template(name: str) -> Template:
-    return Template(read_text(bundled(f"prompts/{name}.md")))
+    return Template(_passages().get(name) or read_text(bundled(f"prompts/{name}.md")))
 
 
 @cache
@@ -48,16 +56,19 @@ def inline(files: Sequence[File]) -> Inlined:
     """The files as prompt text. One that is binary or does not fit is only named."""
     parts = []
     room = MAX_INLINE
-    is_complete = True
+    not_shown = 0
     for file in files:
         if file.text is not None and len(file.text) <= room:
             room -= len(file.text)
             parts.append(f'<file name="{file.name}">\n{file.text.rstrip()}\n</file>')
-        else:
-            is_complete = False
+            continue
+        not_shown += 1
+        if not_shown <= MAX_NAMED:
             why = "binary or too long; open it if you can"
             parts.append(f'<file name="{file.name}" not-shown="{why}"/>')
-    return Inlined("\n".join(parts), is_complete)
+    if not_shown > MAX_NAMED:
+        parts.append(f"({not_shown - MAX_NAMED:,} more files are not shown)")
+    return Inlined("\n".join(parts), is_complete=not not_shown)
 
 
 class Question(NamedTuple):

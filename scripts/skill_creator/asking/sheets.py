@@ -16,6 +16,7 @@ from .answerers import BY_HAND
 from .kinds import KINDS
 from .log import Asked
 from .plan import Request
+from .prompts import fill
 from .replies import REWRITE_TAG
 from .staging import (
     PROMPT_FILE,
@@ -95,6 +96,8 @@ def _row(request: Request, asked: Asked, workspace_id: str) -> Json:
     assert asked.folder
     folder = Path(asked.folder)
     message = stage(request, folder)
+    if KINDS[request.kind].does_work and asked.method != "observed":
+        message["prompt"] += fill("task-steps")
     prompt = message["prompt"]
     if request.short_prompt:
         prompt = prompt.replace(request.prompt, request.short_prompt)

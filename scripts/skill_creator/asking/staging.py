@@ -9,7 +9,7 @@ from pathlib import Path
 from ..common.data import Json
 from ..common.snapshots import File, digest, fingerprint, load_file, write_copy
 from ..skills.skill import folder_name
-from ..skills.walk import load_tree
+from ..skills.walk import TOOL_FOLDERS, load_folder, load_tree, readable
 from .kinds import KINDS
 from .plan import Request
 from .prompts import fill
@@ -19,6 +19,8 @@ REPLY_FILE = "reply.txt"
 INPUTS = "inputs"
 OUTPUT = "output"
 INSTALLS = "to-install"
+STAGED = ".staged"  # there for as long as all of a task's inputs should be
+NOT_COLLECTED = TOOL_FOLDERS - {".git"}  # these come back as empty folders
 
 
 def row_folder(staging: str, answerer: str, row_id: str) -> Path:
@@ -29,14 +31,24 @@ def needs_folder(request: Request) -> bool:
     return KINDS[request.kind].does_work or bool(request.files)
 
 
-def copy_files(files: Sequence[File], folder: Path) -> list[str]:
+def copy_files(files: Sequence[File], folder: Path) -> None:
     """A copy that is already there is left alone: somebody may be working in it."""
-    for file in files:
+    for file in sorted(files, key=lambda file: file.is_link):  # nothing is written through a link
         target = folder / file.name
-        if not target.exists():
+        if os.path.lexists(target):
+            continue
+        if file.name.endswith("/"):
+            target.mkdir(parents=True)
+        elif file.is_link:
+            target.parent.mkdir(parents=True, exist_ok=True)
+            target.symlink_to(file.text or "")
+        else:
             write_copy(file, target)
             target.chmod(0o755 if file.executable else 0o644)
-    return [str(folder / file.name) for file in files]
+
+
+def _paths(files: Sequence[File], folder: Path) -> list[str]:
+    return [str(folder / file.name) for file in readable(files)]
 
 
 def _install_folders(request: Request, staging: Path) -> Iterator[Path]:
@@ -75,7 +87,8 @@ def stage(request: Request, folder: Path | None) -> Json:
     if folder and KINDS[request.kind].does_work:
         message |= _stage_work(request, folder)
     elif folder and request.files:
-        message["files"] = copy_files(request.files, folder)
+        copy_files(request.files, folder)
+        message["files"] = _paths(request.files, folder)
         message["prompt"] += f"\nIf you can open files, those named above are in {folder}\n"
     return message
 
@@ -93,28 +106,55 @@ def _stage_work(request: Request, folder: Path) -> Json:
         places.append(f"The skill's files are in {skill_dir}")
     if request.files:
         places.append(f"The input files are in {inputs}")
+        places.append("You may work there too: what you change, add or delete is collected.")
+    if not (folder / STAGED).exists():  # otherwise an input that is gone was deleted by the run
+        copy_files(request.files, inputs)
+        (folder / STAGED).touch()
     prompt = fill("task-folders", prompt=request.prompt, places="\n".join(places), output=output)
     return {
         "prompt": prompt,
         "skill_dir": skill_dir,
-        "files": copy_files(request.files, inputs),
+        "files": _paths(request.files, inputs),
         "input_dir": str(inputs),
         "output_dir": str(output),
     }
 
 
+def _state_of(file: File) -> str:
+    return file.digest + ("x" if file.executable else "-")
+
+
 def digests_of_inputs(request: Request) -> dict[str, str]:
-    return {file.name: file.digest for file in request.files}
+    return {file.name: _state_of(file) for file in request.files}
 
 
 def outputs_in(folder: Path, inputs: Mapping[str, str] | None) -> list[File]:
-    """What a run wrote, with any of its `inputs` that it edited in place."""
-    files = {file.name: file for file in load_tree(folder / OUTPUT)}
-    if inputs:
-        for file in load_tree(folder / INPUTS):
-            if file.digest != inputs.get(file.name):
-                files.setdefault(file.name, file)
+    """What a run wrote, with whatever it changed or added among its `inputs`."""
+    files = {file.name: file for file in _new_in(folder / OUTPUT, {})}
+    for file in _new_in(folder / INPUTS, inputs or {}):
+        files.setdefault(file.name, file)
     return list(files.values())
+
+
+def _new_in(root: Path, given: Mapping[str, str]) -> Iterator[File]:
+    for file in load_folder(root, left_empty=NOT_COLLECTED):
+        if given.get(file.name) in (_state_of(file), file.digest):  # 0.2.0 kept no run bit
+            continue
+        path = root / file.name
+        if file.name.endswith("/") and any(name.startswith(file.name) for name in given):
+            continue
+        if not file.is_link:
+            yield file
+        elif os.path.isfile(path) and path.resolve().is_relative_to(root.resolve()):
+            yield load_file(path, file.name)
+
+
+def deleted_in(folder: Path, inputs: Mapping[str, str] | None) -> list[str] | None:
+    """The inputs that a run removed. None once we have removed our copies ourselves."""
+    if not (folder / STAGED).exists() or not (folder / INPUTS).is_dir():
+        return None
+    places = (folder / INPUTS, folder / OUTPUT)
+    return [name for name in inputs or () if not any(os.path.lexists(one / name) for one in places)]
 
 
 def is_intact(folder: Path) -> bool:
@@ -125,6 +165,7 @@ def is_intact(folder: Path) -> bool:
 def unstage(request: Request, folder: Path) -> None:
     """Remove our own copies where they are unchanged. What somebody wrote or may write stays."""
     if KINDS[request.kind].does_work:
+        (folder / STAGED).unlink(missing_ok=True)
         _remove_copies(request.skill, _skill_copy(request, folder))
         _remove_copies(request.files, folder / INPUTS)
     else:
@@ -137,8 +178,16 @@ def unstage(request: Request, folder: Path) -> None:
 def _remove_copies(files: Sequence[File], folder: Path) -> None:
     for file in files:
         copy = folder / file.name
-        if copy.is_file() and load_file(copy).digest == file.digest:
+        if _is_unchanged(file, copy):
             copy.unlink()
-            for parent in Path(file.name).parents:
-                with suppress(OSError):  # it is not empty
-                    os.rmdir(folder / parent)
+        elif not file.name.endswith("/"):
+            continue
+        for parent in (Path(file.name), *Path(file.name).parents):
+            with suppress(OSError):  # it is not empty
+                os.rmdir(folder / parent)
+
+
+def _is_unchanged(file: File, copy: Path) -> bool:
+    if copy.is_symlink():
+        return file.is_link and os.readlink(copy) == file.text
+    return copy.is_file() and _state_of(load_file(copy)) == _state_of(file)

@@ -84,6 +84,7 @@ class Improve(Command):
             help="a file to rewrite (default: SKILL.md); repeatable",
         )
         add("--feedback", metavar="FILE", type=Path, help="feedback exported from an eval report")
+        options.add_allow_commands(parser)
         add("--limit", metavar="N", type=int, help="of several skills, take only the N weakest")
         add_looping(parser)
 
@@ -93,6 +94,7 @@ class Improve(Command):
             tasks=args.tasks,
             file=args.file,
             feedback=args.feedback,
+            allow_commands=args.allow_commands,
             limit=args.limit,
             candidate=args.candidate,
             rounds=args.rounds,

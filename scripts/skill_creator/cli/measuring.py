@@ -53,7 +53,7 @@ class Eval(Command):
             metavar="FILE",
             nargs="?",
             const=True,
-            help="measure output quality (on evals/evals.json)",
+            help="measure output quality (on evals/evals.json, or a folder of cases)",
         )
         one_of("--prompt", metavar="TEXT", help="try one request with and without the skill")
         add("--description", metavar="TEXT", help="measure this in place of the skill's own")
@@ -63,6 +63,15 @@ class Eval(Command):
             type=Path,
             help="for tasks, an earlier version (default: no skill)",
         )
+        add("--no-baseline", action="store_true", help="for tasks, run only with the skill")
+        add(
+            "--case",
+            metavar="GLOB",
+            action="append",
+            default=[],
+            help="for tasks, only the cases with such an id or tag; repeatable",
+        )
+        options.add_allow_commands(parser)
         add(
             "--runs",
             metavar="N",
@@ -84,6 +93,9 @@ class Eval(Command):
             prompt=args.prompt,
             description=args.description,
             baseline=args.baseline,
+            no_baseline=args.no_baseline,
+            case=args.case,
+            allow_commands=args.allow_commands,
             library=args.library,
             runs=args.runs,
             threshold=args.threshold,
@@ -115,7 +127,7 @@ def _after_triggers(result: TriggerEval, args: Namespace) -> str:
 def _both_outputs(result: TaskEval) -> str:
     (case,) = result.cases
     sides = {result.candidate.name: case.candidate, result.baseline.name: case.baseline}
-    return "".join(f"--- {name}\n{runs[0].output}\n\n" for name, runs in sides.items())
+    return "".join(f"--- {name}\n{runs[0].output}\n\n" for name, runs in sides.items() if runs)
 
 
 class Grade(Command):

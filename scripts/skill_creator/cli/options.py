@@ -21,6 +21,11 @@ def add_library(parser: ArgumentParser) -> None:
     parser.add_argument("--library", metavar="DIR", type=Path, help=text)
 
 
+def add_allow_commands(parser: ArgumentParser) -> None:
+    text = "run the evals' `setup` and `command` checks, as you and unconfined"
+    parser.add_argument("--allow-commands", action="store_true", help=text)
+
+
 def add_threshold(parser: ArgumentParser) -> None:
     text = "exit 1 if accuracy, or the task pass rate, is below this (0 to 1)"
     parser.add_argument("--threshold", metavar="RATE", type=float, help=text)

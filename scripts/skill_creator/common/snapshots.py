@@ -4,10 +4,11 @@ import hashlib
 import json
 import stat
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+from .data import Json
 from .errors import UserError
 from .files import replacing
 from .text import encode
@@ -21,13 +22,14 @@ _canonical = json.JSONEncoder(sort_keys=True).encode
 
 @dataclass(frozen=True)
 class File:
-    """A file that goes with a request or came with an answer."""
+    """A file that goes with a request or came with an answer. An empty folder's name ends in /."""
 
     name: str
     digest: str
     path: Path | None = field(default=None, repr=False)  # None when there is only `text`
     text: str | None = field(default=None, repr=False)  # None when binary or very large
     executable: bool = field(default=False, repr=False)
+    is_link: bool = field(default=False, repr=False)  # then `text` is its target
 
     @property
     def is_lost(self) -> bool:
@@ -101,5 +103,27 @@ def load_stored(file: File, workspace: Path) -> File:
     """An output with its content, from its name and digest. It `is_lost` if it is not there."""
     path = workspace / stored_name(file)
     if file.digest.isalnum() and path.is_file():
-        return load_file(path, file.name)
+        return replace(load_file(path, file.name), executable=file.executable, is_link=file.is_link)
     return File(name=file.name, digest=file.digest)
+
+
+def store(files: Sequence[File], workspace: Path) -> list[Json]:
+    """Keep their contents in the workspace. `file_of` reads what this returns."""
+    records = []
+    for file in files:
+        stored = workspace / stored_name(file)
+        if not file.is_lost and not stored.exists():
+            write_copy(file, stored)
+        flags = {"executable": file.executable, "is_link": file.is_link}
+        set_flags = {name: True for name, is_set in flags.items() if is_set}
+        records.append({"name": file.name, "digest": file.digest, **set_flags})
+    return records
+
+
+def file_of(record: Json) -> File:
+    return File(
+        name=record["name"],
+        digest=record["digest"],
+        executable=record.get("executable", False),
+        is_link=record.get("is_link", False),
+    )

@@ -5,8 +5,21 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, Literal, get_args
 
+from .data import left_out_if_none
+
 StepKind = Literal["shell", "read", "write", "search", "web", "skill", "agent", "other"]
 STEP_KINDS: tuple[StepKind, ...] = get_args(StepKind)
+# The names that tools commonly go by, in lower case.
+TOOL_KINDS: dict[str, StepKind] = {
+    **dict.fromkeys(("bash", "shell", "powershell", "exec_command", "run_shell_command"), "shell"),
+    **dict.fromkeys(("read", "read_file", "notebookread"), "read"),
+    **dict.fromkeys(("write", "write_file", "edit", "multiedit", "notebookedit"), "write"),
+    **dict.fromkeys(("glob", "grep", "ls"), "search"),
+    **dict.fromkeys(("webfetch", "websearch"), "web"),
+    **dict.fromkeys(("agent", "task"), "agent"),
+    "skill": "skill",
+}
+CUT = "[… cut …]"
 
 _PATH = ("path", "file_path", "filepath", "absolute_path", "notebook_path", "file", "filename")
 # The arguments that say what a call was about. The rest are remarks, options or a file's content.
@@ -19,6 +32,9 @@ _SUBJECT_ARGUMENTS: dict[StepKind, tuple[str, ...]] = {
 _SHELL_WRAPPER = re.compile(r"(?s)(?:\S*/)?(?:ba|z|da)?sh -l?c (['\"]?)(.*)\1")
 _BETWEEN_COMMANDS = re.compile(r"&&|\|\|?|[;\n]")
 _PRINTS_A_FILE = re.compile(r"(?i)\(?(?:cat|head|tail|nl|less|more|bat|sed -n|get-content) [^<>]*")
+_LOOKS = re.compile(
+    r"(?i)\(?(?:cd|ls|dir|tree|find|grep|rg|wc|stat|file|test|\[|which|realpath|chmod|echo)(?: |$)"
+)
 _SKILL_FILE = re.compile(r"([\w.-]+)[/\\]+SKILL\.md\b")
 
 
@@ -29,6 +45,7 @@ class Step:
     input: Any = ""  # text, or the call's arguments
     output: str = ""
     error: str | None = None
+    unsure: bool | None = left_out_if_none()  # it was not understood, and could be any call
 
     @property
     def subject(self) -> str:
@@ -65,6 +82,18 @@ class Step:
 
 def prints_a_file(command: str) -> bool:
     return bool(_PRINTS_A_FILE.fullmatch(re.sub(r"2>\s?\S+", "", command)))
+
+
+def only_looks(command: str) -> bool:
+    """Whether it only finds or shows the files that it names, and starts none of them."""
+    return prints_a_file(command) or bool(_LOOKS.match(command))
+
+
+def cut(text: str, limit: int) -> str:
+    """Its start and its end, where a command says how it went."""
+    if len(text) <= limit:
+        return text
+    return f"{text[: limit // 2]}\n{CUT}\n{text[-limit // 2 :]}"
 
 
 def bare_skill_name(name: str) -> str:

@@ -1,11 +1,12 @@
 """Checking every skill of a library: its own files, its evals, and its name among the others."""
 
+import os
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
 
 from ..common.errors import UserError
-from ..skills.evals import EVALS_FOLDER, TASKS, TRIGGERS
+from ..skills.evals import EVALS_FOLDER, TASKS, TRIGGERS, EvalFile
 from ..skills.folders import Folder
 from ..skills.lint import Checked, check_skill
 from ..skills.rules import Finding, Problem
@@ -14,9 +15,14 @@ from ..skills.rules import Finding, Problem
 def check_library(folders: Iterable[Folder]) -> list[Checked]:
     skills = [check_skill(folder) for folder in folders]
     first_with_name: dict[str, Folder] = {}
+    parents: set[str] = set()
     for skill in skills:
         folder = skill.folder
-        if any(name.startswith(EVALS_FOLDER) for name in folder.files):
+        # A plugin's own evals are checked once, with the first of its skills.
+        parent = os.path.dirname(folder.path)
+        is_first_here = parent not in parents
+        parents.add(parent)
+        if is_first_here or any(name.startswith(EVALS_FOLDER) for name in folder.files):
             skill.findings.extend(_check_evals(skill))
         first = first_with_name.setdefault(skill.name, folder)
         if skill.name and first is not folder:
@@ -29,24 +35,27 @@ def check_library(folders: Iterable[Folder]) -> list[Checked]:
 
 def _check_evals(skill: Checked) -> Iterator[Finding]:
     """With the readers that `eval` uses, so that the two cannot disagree."""
-    from ..tasks.inputs import load_cases
-    from ..triggers.sets import read_queries
-
     root = Path(skill.folder.path)
     for kind in (TASKS, TRIGGERS):
         path = root / kind.paths[0]
         try:
             path = kind.find(root)
-            if not path.exists():
-                continue
-            if kind is TASKS:
-                load_cases(path, root, skill.name)
-            else:
-                read_queries(path)
+            if path.exists():
+                _read(kind, path, root, skill.name)
         except UserError as error:
             yield as_finding(error, "eval-file", path)
         except OSError as error:
             yield as_finding(UserError(f"{error.filename}: {error.strerror}"), "eval-file", path)
+
+
+def _read(kind: EvalFile, path: Path, root: Path, name: str) -> None:
+    from ..tasks.inputs import load_cases
+    from ..triggers.sets import read_queries
+
+    if kind is TASKS:
+        load_cases(path, root, name)
+    else:
+        read_queries(path)
 
 
 def as_finding(error: UserError, rule: str, path: Path) -> Finding:

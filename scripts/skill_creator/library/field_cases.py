@@ -18,7 +18,7 @@ from ..common.text import same_request
 from ..skills.evals import REQUEST_NAMES, TASKS, TRIGGERS, EvalFile, is_placeholder
 from ..skills.secrets import without_secrets
 from ..skills.skill import Skill
-from ..tasks.cases import read_tasks
+from ..tasks.inputs import tasks_in
 from ..triggers.sets import Query, read_queries
 
 LISTS = ("cases", "results")
@@ -92,7 +92,7 @@ def new_misses(files: Mapping[EvalFile, Path], cases: Sequence[FieldCase]) -> Mi
     trigger_file = files[TRIGGERS]
     task_file = files[TASKS]
     queries = [] if TRIGGERS.is_unwritten(trigger_file) else read_queries(trigger_file)
-    tasks = [] if TASKS.is_unwritten(task_file) else read_tasks(task_file)
+    tasks = [] if TASKS.is_unwritten(task_file) else tasks_in(task_file, task_file.parent, None)
     labels = {_key(query.query): {query.should_trigger} for query in queries}
     known_queries = set(labels)
     known_prompts = {_key(task.prompt) for task in tasks}
@@ -144,6 +144,8 @@ def add_misses(skill: Skill, files: Mapping[EvalFile, Path], misses: Misses) -> 
 
 def _with_records(skill: Skill, path: Path, kind: EvalFile, key: str, records: list[Json]) -> str:
     """An eval file with these added. It keeps its other fields, and loses only our placeholders."""
+    if path.is_dir():
+        raise UserError("each case here is a folder with graders. Add the misses by hand.", path)
     if path.suffix != ".json":
         raise UserError("rewriting YAML would lose its comments. Add the misses by hand.", path)
     text = read_text(path) if path.exists() else ""

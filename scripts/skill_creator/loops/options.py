@@ -27,6 +27,7 @@ class LoopOptions:
     tasks: Path | None = None
     files: Sequence[str] = ()
     feedback: Path | None = None
+    allows_commands: bool = False
     steer: str = ""  # a rubric's advice, in a batch
 
     def __post_init__(self) -> None:

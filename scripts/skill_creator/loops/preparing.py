@@ -19,9 +19,10 @@ from ..skills.contents import about_ignored
 from ..skills.evals import REQUEST_NAMES, TASKS, TRIGGERS, EvalFile
 from ..skills.folders import SKILL_FILE
 from ..skills.skill import Skill, load_neighbours, require_triggering, with_files
-from ..tasks.cases import RunsScript, parse_tasks
+from ..tasks.cases import parse_tasks
 from ..tasks.feedback import read_feedback
 from ..tasks.inputs import Case, load_cases
+from ..tasks.step_rules import RunsScript
 from ..triggers.sets import Query, parse_queries, read_queries
 from .improve import Improve, with_feedback
 from .loop import Loop, Settings

@@ -1,5 +1,6 @@
 """Where a skill keeps its eval files, and whether they have been written yet."""
 
+import os
 import re
 from collections.abc import Collection, Sequence
 from functools import cache
@@ -7,13 +8,16 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ..common.data import read_json
-from ..common.errors import UserError
+from ..common.errors import Place, UserError
 from ..common.files import bundled
 from ..common.rows import Row
 from ..common.tables import YAML_SUFFIXES, Table, read_table
+from .walk import Entry, is_own_folder, list_folder, walk
 
 EVALS_FOLDER = "evals/"
 OTHER_TOOLS_FILES = ("test-prompts.json", "eval.json")  # at the top of the skill
+CASE_FILES = ("prompt.md", "case.yaml")  # in a suite that has a folder for each case
+PLUGIN_FILE = ".claude-plugin/plugin.json"
 REQUEST_NAMES = ("prompt", "query", "question", "input", "request", "task")
 NAMES_OF_LISTS = r"quer|prompts|cases|evals|tests|negative|positive|should_|near_miss"
 
@@ -29,19 +33,23 @@ class EvalFile(NamedTuple):
         return [stem + suffix for suffix in (".json", *YAML_SUFFIXES)]
 
     def find(self, root: Path) -> Path:
-        """The skill's own file, which may not exist."""
+        """The skill's own file, which may not exist. Without tasks in one, it may be a suite."""
         present = [root / name for name in self.paths if (root / name).exists()]
         if len(present) > 1:
             written = [path for path in present if not self.is_unwritten(path)]
             if len(written) > 1:
                 raise UserError(f"{written[1].name} is beside it. Keep one of them.", written[0])
             present = written or present
+        if self is TASKS and (suite := find_suite(root)) and all(map(self.is_unwritten, present)):
+            return suite
         return present[0] if present else root / self.paths[0]
 
     def is_unwritten(self, path: Path) -> bool:
         """Whether the file is absent, or holds only what `new` put there."""
         if not path.exists():
             return True
+        if path.is_dir():
+            return False
         rows = read_table(path, self.lists, REQUEST_NAMES).rows(text_as="prompt")
         return all(is_placeholder(str(row.get(*REQUEST_NAMES))) for row in rows)
 
@@ -50,6 +58,52 @@ TASKS = EvalFile("evals.json", ("test_inputs", "evals", "cases", "prompts", "tes
 TRIGGERS = EvalFile(
     "triggers.json", ("queries", "results", "evals", "cases", "test_cases", "prompts", "triggers")
 )
+
+
+class Plugin(NamedTuple):
+    root: Path
+    name: str
+    suite: Path  # which may not exist
+
+
+def plugin_of(folder: Path) -> Plugin | None:
+    """The nearest plugin that holds the folder."""
+    folder = Path(os.path.abspath(folder))
+    for root in (folder, *folder.parents):
+        if os.path.isfile(path := root / PLUGIN_FILE):
+            manifest = Row.of(Place(str(path)), read_json(path))
+            own = Row.of(manifest.place, manifest.get("experimental") or {}).text("evals")
+            is_usable = own and not os.path.isabs(own) and ".." not in Path(own).parts
+            return Plugin(root, manifest.text("name"), root / (own if is_usable else EVALS_FOLDER))
+    return None
+
+
+def find_suite(root: Path) -> Path | None:
+    """The folder of cases in a skill's evals/, or else in its plugin's."""
+    if case_folders(root / EVALS_FOLDER):
+        return root / EVALS_FOLDER
+    plugin = plugin_of(root)
+    return plugin.suite if plugin and case_folders(plugin.suite) else None
+
+
+def case_folders(top: Path, needs_graders: bool = True) -> list[Path]:
+    """Other tools keep a prompt.md among their evals too. If none has graders, they are those."""
+
+    def is_case(folder: Path) -> bool:
+        return any(os.path.isfile(folder / name) for name in CASE_FILES)
+
+    def should_enter(name: str, entry: Entry) -> bool:
+        is_aside = entry.name in ("mocks", "results", "files") or entry.name.startswith(".")
+        return is_own_folder(name, entry) and not is_aside and not is_case(Path(entry))
+
+    if not top.is_dir():
+        return []
+    folders = [top]
+    if not is_case(top) or (top / "SKILL.md").exists():
+        entries = (entry for _, entry in walk(list_folder(top), should_enter) if entry.is_dir())
+        folders = [Path(one) for one in entries if one.name != "files" and is_case(Path(one))]
+    has_graders = any((one / name).exists() for one in folders for name in ("graders", "case.yaml"))
+    return folders if has_graders or not needs_graders else []
 
 
 def is_eval_file(name: str) -> bool:

@@ -117,13 +117,16 @@ def _last_word(patterns: Iterable[Pattern], path: str) -> bool | None:
     return decision
 
 
+def repository_of(root: Path) -> Path | None:
+    return next((folder for folder in (root, *root.parents) if (folder / ".git").exists()), None)
+
+
 class GitIgnores:
     """Git's rules inside a folder. `anchor` is a file in it that is wanted whatever they say."""
 
     def __init__(self, root: Path, anchor: str) -> None:
         root = root.resolve()
-        folders = [root, *root.parents]
-        repository = next((folder for folder in folders if (folder / ".git").exists()), None)
+        repository = repository_of(root)
         self._top = repository or root
         self._prefix = "".join(f"{part}/" for part in root.relative_to(self._top).parts)
         self._by_folder: dict[str, list[Pattern]] = {}

@@ -14,6 +14,24 @@ from .token_shapes import ALNUM, SHAPES, Shape
 LONGEST = 8192  # the overlap to keep between blocks of a file; even, so that UTF-16 stays aligned
 HIDDEN = "[hidden]"
 
+# Where a credential stands in a command or its output, each with words that must be there.
+_NAMED = r"(?:KEY|TOKEN|SECRET|PASSWORD|PASSWD|PASS)"
+_VALUE = r"""(?:(?<=")[^"$\n]+|(?<=')[^'\n]+|[^\s"'$&;][^\s"'&;]*)"""
+_PLACES = (
+    (
+        ("key", "token", "secret", "pass"),
+        rf"""((?:_{_NAMED}|PASSWORD|SECRET|TOKEN)=["']?){_VALUE}""",
+    ),
+    (
+        ("key", "token", "secret", "pass"),
+        rf"""(?i)((?:--(?:api-key|token|password)[ =]|[?&](?:\w{{0,9}}token|api_?key)="""
+        rf"""|(?:password|secret|access_token|api_?key)["']?: ?(?=["']))["']?){_VALUE}""",
+    ),
+    (("authorization", "api-key"), rf"(?i)((?:authorization: \w+|api-key:) ){_VALUE}"),
+    (("@",), r"(://[^\s:/@]{1,200}:)[^\s@/$]{1,200}(?=@)"),
+    (("curl",), rf"""(\bcurl\b[^\n|;]{{0,500}}? (?:-u|--user) ["']?[^\s:]{{1,200}}:){_VALUE}"""),
+)
+
 # In the style of .gitignore, for lower-case paths. A later pattern overrides an earlier one.
 CREDENTIAL_FILES: tuple[str, ...] = (
     # Environment files, but not their samples
@@ -109,6 +127,16 @@ def without_secrets(text: str, mark: str = HIDDEN) -> str:
             pieces += [text[shown : secret.start], mark]
         shown = max(shown, secret.end)
     return "".join(pieces) + text[shown:]
+
+
+def without_credentials(text: str) -> str:
+    """For commands and what they print. A password has no shape, but its place gives it away."""
+    text = without_secrets(text)
+    lowered = text.lower()
+    for hints, pattern in _PLACES:
+        if any(hint in lowered for hint in hints):
+            text = _compiled(pattern).sub(rf"\1{HIDDEN}", text)
+    return text
 
 
 @cache

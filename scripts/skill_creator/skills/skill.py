@@ -10,7 +10,7 @@ from ..common.errors import Place, UserError
 from ..common.snapshots import File, digest, fingerprint, load_file, text_file
 from ..common.text import encode
 from .contents import list_contents, refuse_if_needed, refuse_secret, refuse_secret_in
-from .evals import TASKS, TRIGGERS, is_eval_file
+from .evals import CASE_FILES, TASKS, TRIGGERS, case_folders, is_eval_file, plugin_of
 from .folders import SKILL_FILE, library_folders, main_file, on_disk, read_document, skill_root
 from .rules import RULES, is_valid_name
 
@@ -96,19 +96,31 @@ def with_files(skill: Skill, hidden: Sequence[Path | None] = ()) -> Skill:
     """The skill as a run gets it: what would be packaged, less evals and copies of `hidden`."""
     contents = list_contents(skill.root)
     refuse_if_needed(skill.root, contents, skill.text)
+    plugin = plugin_of(skill.root)
+    hidden = [*hidden, plugin.suite if plugin else None]
     unwanted = [load_file(path, path.name) for path in hidden if path and path.is_file()]
     unwanted_names = {TASKS.name, TRIGGERS.name, *(file.name for file in unwanted)}
     unwanted_digests = {file.digest for file in unwanted}
+    suites = [suite for path in hidden if path and (suite := _suite_at(path))]
+    if any(suite.is_relative_to(skill.root.resolve()) for suite in suites):
+        suites += case_folders(skill.root.resolve())  # those beside the one that was named
     files = []
     for name in contents.files:
-        if is_eval_file(name):
+        path = skill.root / name
+        if is_eval_file(name) or any(path.resolve().is_relative_to(one) for one in suites):
             continue
-        file = load_file(skill.root / name, name)
+        file = load_file(path, name)
         is_unwanted = name in unwanted_names or file.digest in unwanted_digests
         if name == SKILL_FILE or not is_unwanted:
             refuse_secret_in(file)
             files.append(file)
     return replace(skill, files=files, ignored_by_git=contents.ignored_by_git)
+
+
+def _suite_at(path: Path) -> Path | None:
+    """The folder of cases that `path` is, or is a file of."""
+    folder = path.parent if path.name in CASE_FILES else path
+    return folder.resolve() if folder.is_dir() and not (folder / SKILL_FILE).exists() else None
 
 
 def load_neighbours(library: Path | None, skill: Skill) -> list[Skill]:

@@ -1,11 +1,12 @@
 """The one way to walk a tree of files."""
 
 import os
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
+from dataclasses import replace
 from operator import attrgetter
 from pathlib import Path
 
-from ..common.snapshots import File, load_file
+from ..common.snapshots import File, load_file, text_file
 
 WORKSPACE_MARK = "skill-workspace.json"
 TOOL_FOLDERS = frozenset({".git", ".hg", ".svn", "node_modules", "__pycache__", ".venv", ".tox"})
@@ -61,3 +62,28 @@ def load_tree(root: Path, prefix: str = "") -> list[File]:
         for name, entry in walk(list_folder(root), is_own_folder, marks=())
         if os.path.isfile(entry) and Path(entry).resolve().is_relative_to(inside)
     ]
+
+
+def load_folder(root: Path, left_empty: Collection[str] = ()) -> Iterator[File]:
+    """A folder exactly as it is: with its repository, its links and its empty folders."""
+
+    def should_enter(name: str, entry: Entry) -> bool:
+        is_folder = entry.is_dir(follow_symlinks=False) and os.access(entry, os.R_OK | os.X_OK)
+        return is_folder and entry.name not in left_empty and bool(os.listdir(entry))
+
+    for name, entry in walk(list_folder(root) if root.is_dir() else [], should_enter, marks=()):
+        if entry.is_symlink():
+            yield replace(text_file(name, os.readlink(entry)), is_link=True)
+        elif entry.is_dir():
+            yield text_file(f"{name}/", "")
+        elif entry.is_file():
+            yield load_file(Path(entry), name)
+
+
+def readable(files: Iterable[File]) -> list[File]:
+    """Those that a person would look at: no links, no folders, and none of a tool's own."""
+    return [file for file in files if not file.is_link and is_plain_name(file.name)]
+
+
+def is_plain_name(name: str) -> bool:
+    return not name.endswith("/") and TOOL_FOLDERS.isdisjoint(name.split("/")[:-1])

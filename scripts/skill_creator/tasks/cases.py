@@ -7,14 +7,17 @@ from typing import Any, NamedTuple
 
 from ..common.data import Json, parse_json
 from ..common.errors import UserError
-from ..common.rows import Field, Row, as_flag, as_list, column
+from ..common.rows import Field, Row, as_flag, as_list, as_text, column
 from ..common.schemas import Schema
+from ..common.steps import bare_skill_name
 from ..common.tables import Table, read_table
 from ..skills.evals import REQUEST_NAMES, TASKS, refuse_other_lists, refuse_placeholder
 from .checks import Check, as_prose, read_check
 from .fields import cannot_honour, has_content, is_descriptive, refuse_unknown
-from .outputs import Outcome, Output
-from .rules import RULES, Rule
+from .file_rules import Command
+from .rules import RULES
+from .runs import Message
+from .step_rules import RunsScript, StaysUnloaded
 
 CHECK_LISTS = (
     *("expectations", "expectation", "assertions", "expected_behavior", "expected_behaviour"),
@@ -28,6 +31,8 @@ FIELDS = (
     Field("should_trigger", as_flag),
     Field("expected_skill"),
     Field("expected_script"),
+    Field("setup", lambda given: _as_script(given)),
+    Field("history", lambda given: [_as_message(entry) for entry in as_list(given)]),
 )
 KNOWN = (*CHECK_LISTS, *EXPECTED, "id", *(name for field in FIELDS for name in field.names))
 STAYING_OUT = ("should_not_trigger", "no_trigger", "negative_trigger")  # as a case's `type`
@@ -41,57 +46,53 @@ APPLYING_TO_ALL = re.compile(
 _SCHEMA = Schema("task-evals.json#/$defs/evals/items")
 
 
-@dataclass(frozen=True)
-class StaysUnloaded(Rule):
-    """For a case in which the skill must stay out of the way."""
-
-    def test(self, output: Output) -> Outcome:
-        if output.loaded_skill is None:
-            return Outcome(None, "the answer does not say whether the skill was loaded")
-        evidence = "it was loaded" if output.loaded_skill else "it was not loaded"
-        return Outcome(not output.loaded_skill, evidence)
-
-    def describe(self) -> str:
-        return "Does not load the skill"
-
-
-@dataclass(frozen=True)
-class RunsScript(Rule):
-    """Only a run's steps could show this, so it is always listed as undecided."""
-
-    script: str
-
-    def test(self, output: Output) -> Outcome:
-        return Outcome(None, "a run's steps are not checked")
-
-    def describe(self) -> str:
-        return f"Runs {self.script} (expected_script)"
-
-
 class Input(NamedTuple):
     path: str
     content: str | None = None  # given in the eval file itself
+    placed_as: str | None = None  # its name in the run's folder
 
 
 @dataclass(frozen=True, kw_only=True)
 class Task:
     id: str
     prompt: str
+    history: tuple[Message, ...] = ()
+    tags: tuple[str, ...] = ()
     expected: str = ""
     inputs: tuple[Input, ...] = ()
+    setup: str = ""
     checks: tuple[Check, ...] = ()
     needs_tools: bool = False
-    names_skill: bool = True  # false if the skill is installed and must not be loaded
+    names_skill: bool = True  # false if the skill is installed, and the agent not told to use it
+    stays_out: bool = False  # then it must not be loaded either
+    runs: int | None = None
+    source: Path | None = None  # the case's own file, in a suite of folders
+    notes: tuple[str, ...] = ()  # what of it is not applied
+    not_run: str | None = None  # why it cannot be run
+
+    @property
+    def request(self) -> str:
+        """All that the agent is sent. Earlier messages are text, so every runtime takes them."""
+        if not self.history:
+            return self.prompt
+        from ..asking.prompts import fill, tagged
+
+        messages = "".join(tagged(message.role, message.content) for message in self.history)
+        return fill("task-history", messages=messages, prompt=self.prompt).strip()
 
     @property
     def questions(self) -> list[str]:
         """What a judge has to decide."""
-        return [check.text for check in self.checks if not check.rule]
+        return [check.question or check.text for check in self.checks if not check.rule]
 
     @property
     def is_compared(self) -> bool:
-        """With no check to decide it, a case is decided by a blind comparison."""
+        """With no check on what it delivers, a case is decided by a blind comparison."""
         return all(isinstance(check.rule, RunsScript) for check in self.checks)
+
+    @property
+    def has_commands(self) -> bool:
+        return bool(self.setup) or any(isinstance(check.rule, Command) for check in self.checks)
 
 
 def read_tasks(path: Path, skill_name: str | None = None) -> list[Task]:
@@ -103,7 +104,7 @@ def parse_tasks(table: Table, skill_name: str | None = None) -> list[Task]:
     shared = _shared_checks(table)
     context = head.text("system_context")
     names = (skill_name, head.text("skill_name", "skill")) if skill_name else ()
-    own_names = set(map(_bare_name, names))
+    own_names = set(map(bare_skill_name, names))
     tasks: dict[str, Task] = {}
     for number, row in enumerate(table.rows(text_as="prompt"), 1):
         task = _task(_with_lists(row), shared, own_names)
@@ -140,7 +141,7 @@ def _refuse_if_for_all(row: Row, name: str) -> None:
 def _with_lists(row: Row) -> Row:
     """A spreadsheet's cell can hold a list only as JSON."""
     cells = dict(row.cells)
-    for name in (*CHECK_LISTS, "values", "phrases", "files"):
+    for name in (*CHECK_LISTS, "values", "phrases", "files", "history", "tags"):
         if isinstance(cells.get(name), str) and re.match(r'\s*\[\s*["{]', cells[name]):
             try:
                 cells[name] = parse_json(cells[name], "")
@@ -166,16 +167,32 @@ def _task(row: Row, shared: list[Check], own_names: set[str]) -> Task:
     if not names_skill:
         checks.append(Check(StaysUnloaded().describe(), StaysUnloaded(), fails_case=True))
     expected = dict.fromkeys(as_prose(row.get(name)) for name in EXPECTED if has_content(row, name))
-    checks_files = any(check.rule and check.rule.glob for check in checks)
-    return Task(
+    task = Task(
         id=row.text("id", "name"),
         prompt=record["prompt"],
+        history=tuple(_message(entry, row) for entry in record.get("history", ())),
+        tags=tags_of(row),
         expected="\n".join(expected),
+        setup=record.get("setup", ""),
         inputs=tuple(_input(entry, row) for entry in record.get("files", ())),
         checks=_distinct(checks),
-        needs_tools=record.get("needs_tools", False) or checks_files,
+        needs_tools=record.get("needs_tools", False),
         names_skill=names_skill,
+        stays_out=not names_skill,
     )
+    return with_needs(task)
+
+
+def with_needs(task: Task) -> Task:
+    """A case with a command, or with a check on a file, is beyond a bare chat model."""
+    checks_files = any(check.rule and check.rule.glob for check in task.checks)
+    return replace(task, needs_tools=task.needs_tools or checks_files or task.has_commands)
+
+
+def _message(entry: Json, case: Row) -> Message:
+    row = Row.of(case.place.within("history"), entry)
+    refuse_unknown(row, ("role", "content"), "an earlier message")
+    return Message(row.text("role"), row.text("content"))
 
 
 def _should_trigger(row: Row, record: Json, own_names: set[str]) -> bool:
@@ -186,7 +203,7 @@ def _should_trigger(row: Row, record: Json, own_names: set[str]) -> bool:
     if row.cells.get("expected_skill", "") is None:
         said["expected_skill"] = False
     elif own_names and "expected_skill" in record:
-        said["expected_skill"] = _bare_name(record["expected_skill"]) in own_names
+        said["expected_skill"] = bare_skill_name(record["expected_skill"]) in own_names
     if column(str(row.get("type"))) in STAYING_OUT:
         said["type"] = False
     if len(set(said.values())) > 1:
@@ -195,9 +212,23 @@ def _should_trigger(row: Row, record: Json, own_names: set[str]) -> bool:
     return all(said.values())
 
 
-def _bare_name(skill: str) -> str:
-    """Without its plugin, or the sign that calls it as a command."""
-    return skill.rpartition(":")[2].lstrip("/$@").lower()
+def _as_script(given: Any) -> Any:
+    """A list of commands stops at the first that fails."""
+    if isinstance(given, list) and all(isinstance(line, str) for line in given):
+        return " && ".join(given)
+    return as_text(given)
+
+
+def _as_message(entry: Any) -> Any:
+    if isinstance(entry, dict) and isinstance(entry.get("role"), str):
+        return {**entry, "role": entry["role"].strip().lower()}
+    return entry
+
+
+def tags_of(row: Row) -> tuple[str, ...]:
+    """A list, or a spreadsheet's cell with commas in it."""
+    tags = (tag.strip() for entry in row.items("tags") for tag in str(entry).split(","))
+    return tuple(filter(None, tags))
 
 
 def _own_check(row: Row) -> Json:
@@ -224,8 +255,8 @@ def _input(entry: Any, case: Row) -> Input:
     if isinstance(entry, str):
         return Input(entry.strip())
     row = Row.of(case.place.within("files"), entry)
-    refuse_unknown(row, ("path", "content"), "an input file")
-    return Input(row.text("path"), row.cells.get("content"))
+    refuse_unknown(row, ("path", "content", "as"), "an input file")
+    return Input(row.text("path"), row.cells.get("content"), row.text("as") or None)
 
 
 def _distinct(checks: list[Check]) -> tuple[Check, ...]:

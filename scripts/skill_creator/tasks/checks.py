@@ -12,9 +12,10 @@ from ..common.rows import Field, Row, as_flag, as_number, column
 from ..common.schemas import Schema
 from ..common.text import clip
 from ..skills.ignoring import is_credential_file
+from . import file_rules, step_rules  # noqa: F401 (importing them registers their rules)
 from .fields import cannot_honour, has_content, refuse_unknown
-from .outputs import NothingToTest, Outcome, Output
-from .rules import RULES, Named, Rule
+from .outputs import NothingToTest, Outcome, Output, matching
+from .rules import RULES, Named, Rule, TextRule
 
 SENTENCE = ("text", "question", "description", "assertion", "criterion", "criteria", "rubric")
 NAMING = ("rule", "check", "type")
@@ -41,6 +42,9 @@ class Check:
     is_negated: bool = False
     weight: float = 1
     fails_case: bool = False  # a run that fails it scores nothing
+    required: bool = False
+    question: str = ""  # for the judge, where `text` is only the check's name
+    is_indicator: bool = False  # shown for the runs that have a skill, and in no score
 
     def apply(self, output: Output) -> Outcome:
         assert self.rule
@@ -48,7 +52,7 @@ class Check:
             outcome = self.as_asked(self.rule.test(output))
         except NothingToTest as nothing:
             return nothing.outcome
-        read = output.matching(self.rule.glob) if self.rule.glob else []
+        read = matching(output.final_files, self.rule.glob) if self.rule.glob else []
         if private := [file.name for file in read if is_credential_file(file.name)]:
             return Outcome(outcome.passed, f"{private[0]} may hold credentials, and is not quoted")
         return outcome
@@ -76,12 +80,10 @@ def read_check(entry: Any, place: Place) -> Check:
     row = Row.of(place.within(f"check {clip(json.dumps(entry, ensure_ascii=False), 50)}"), entry)
     shared = row.normalised(SHARED)
     _SHARED_SCHEMA.check_row(shared, row.place)
-    if shared.get("required"):
-        raise row.error(cannot_honour("required", "a check"))
     is_negated = shared.get("negate", False)
     named = _rule_named(row)
     check = _rule_check(row, named, is_negated) if named else _judged_check(row, is_negated)
-    return replace(check, weight=shared.get("weight", 1))
+    return replace(check, weight=shared.get("weight", 1), required=shared.get("required", False))
 
 
 def _rule_named(row: Row) -> Named | None:
@@ -97,7 +99,17 @@ def _rule_named(row: Row) -> Named | None:
         close = get_close_matches(unicodedata.normalize("NFKC", claimed), RULES, n=1, cutoff=0.8)
         hint = f"Did you mean `{close[0]}`?" if close else f"The rules are {', '.join(RULES)}."
         raise row.error(f"there is no rule `{clip(claimed, 40)}`. {hint}")
-    return known.pop() if known else None
+    named = known.pop() if known else None
+    if named and claimed is None and _is_another_tools(row, named):
+        return None
+    return named
+
+
+def _is_another_tools(row: Row, named: Named) -> bool:
+    """A `type` such as `command` may only be a heading over a sentence for the judge."""
+    own_fields = [name for option in named.rule.options() for name in option.names]
+    is_about_text = issubclass(named.rule, TextRule)  # then its `text` may be what to look for
+    return not is_about_text and not row.has(*own_fields) and bool(row.text(*SENTENCE))
 
 
 @cache
@@ -115,14 +127,16 @@ def _rule_check(row: Row, named: Named, is_negated: bool) -> Check:
     options = named.rule.options()
     known = [*SENTENCE, *NAMING, *SHARED_NAMES, *(key for one in options for key in one.names)]
     refuse_unknown(row, known, f"a `{name}` check")
-    record = row.normalised(options)
-    _schema_of(named.rule).check(record, row.place)
     try:
+        record = row.normalised(options)
+        _schema_of(named.rule).check(record, row.place)
         rule = named.rule(**record)
     except UserError as error:
         raise row.error(error.cause) from None
     is_negated = is_negated != (named.is_negated or says_absent)
     described = rule.describe_negated() if is_negated else rule.describe()
+    if is_negated:
+        rule = rule.for_negation()
     return Check(row.text(*SENTENCE, "name") or described, rule, is_negated)
 
 

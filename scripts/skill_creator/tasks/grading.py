@@ -7,8 +7,10 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from ..common import stats
+from ..common.data import left_out_if_none
 from ..common.provenance import AnsweredBy
 from ..common.stats import Direction, Interval, Threshold, mean, mean_interval
+from ..common.text import clip
 from .runs import CaseResult, Grade, TaskResults, TaskRun
 
 TaskVerdict = Literal["better", "worse", "too-few", "same", "no-baseline", "unmeasured"]
@@ -23,6 +25,8 @@ class Side:
     errors: int
     duration_ms: float | None  # the mean for a run, like `tokens`
     tokens: float | None
+    cost_usd: float | None = left_out_if_none()
+    models: Sequence[str] | None = left_out_if_none()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -69,6 +73,7 @@ class TaskGrade:
     weak_checks: Sequence[WeakCheck]
     undecided: Sequence[UndecidedCheck]
     skipped: Sequence[str]
+    partial: str | None = left_out_if_none()
     cases: Sequence[CaseResult]
 
     @property
@@ -88,7 +93,7 @@ def as_scored(case: CaseResult) -> CaseResult:
         scored = list(runs)
         for place, (run, other) in enumerate(zip(runs, others, strict=False)):
             undecided = {grade.text for grade in other.grades if grade.passed is None}
-            if undecided:
+            if undecided and not other.error:
                 grades = [_undecided(one) if one.text in undecided else one for one in run.grades]
                 scored[place] = replace(run, grades=grades)
         return scored
@@ -108,7 +113,7 @@ def _undecided(grade: Grade) -> Grade:
 def grade_tasks(
     results: TaskResults, answered_by: Sequence[AnsweredBy] = (), threshold: float | None = None
 ) -> TaskGrade:
-    cases = [as_scored(case) for case in results.cases]
+    cases = [as_scored(case) for case in results.cases if not _is_left_out(case)]
     rates = [(case_rate(case.candidate), case_rate(case.baseline)) for case in cases]
     pairs = [(new, old) for new, old in rates if new is not None and old is not None]
     new_rates = [new for new, _ in pairs] or [new for new, _ in rates if new is not None]
@@ -150,12 +155,19 @@ def grade_tasks(
         interval=interval,
         paired_cases=len(pairs),
         blind=blind,
-        threshold=stats.hold_to(threshold, candidate.pass_rate, _doubt(cases, verdict)),
+        threshold=stats.hold_to(threshold, candidate.pass_rate, _doubt(results, verdict)),
         weak_checks=[weak for case in cases for weak in _weak_checks(case)],
         undecided=[check for case in results.cases for check in _undecided_checks(case)],
         skipped=results.skipped,
+        partial=results.partial,
         cases=results.cases,
     )
+
+
+def _is_left_out(case: CaseResult) -> bool:
+    """Whether it was known beforehand to give no figure, so that its absence can tilt none."""
+    has_nothing_to_grade = not any(run.grades or run.error for run in case.candidate)
+    return bool(case.not_run or (case.candidate and has_nothing_to_grade and not case.baseline))
 
 
 def _verdict(difference: float | None, paired_total: float, p_value: float | None) -> TaskVerdict:
@@ -209,16 +221,24 @@ def _side(name: str, rates: list[float], runs_by_case: list[Sequence[TaskRun]]) 
         errors=sum(bool(run.error) for run in runs),
         duration_ms=mean(run.duration_ms for run in runs),
         tokens=mean(run.tokens for run in runs),
+        cost_usd=mean(run.cost_usd for run in runs),
+        models=sorted({run.model for run in runs if run.model}) or None,
     )
 
 
-def _doubt(cases: Sequence[CaseResult], verdict: TaskVerdict) -> str | None:
+def _doubt(results: TaskResults, verdict: TaskVerdict) -> str | None:
     """Why the pass rate can meet no threshold, if it cannot."""
+    cases = results.cases
+    if unmet := _unmet_requirement(cases):
+        return unmet
+    if results.partial:
+        return results.partial
     if verdict == "unmeasured":
         return stats.TOO_MANY_GAPS
     if verdict == "worse" and any(case.preferences for case in cases):
         return "it did worse, and the cases that were compared blind are not in its pass rate"
-    grades = [grade for case in cases for run in case.candidate for grade in run.grades]
+    runs = max((len(case.candidate) for case in cases), default=0) or 1
+    grades = [one for case in cases for one in _grades_of(as_scored(case), runs) if one.is_scored]
     undecided = [grade for grade in grades if grade.passed is None]
     by_number = (len(undecided), len(grades))
     by_weight = [sum(grade.weight or 1 for grade in some) for some in (undecided, grades)]
@@ -226,6 +246,24 @@ def _doubt(cases: Sequence[CaseResult], verdict: TaskVerdict) -> str | None:
         return f"more than {stats.MAX_UNMEASURED:.0%} of the checks are undecided"
     if any(grade.fails_case for grade in undecided):
         return "it is not known whether the skill stayed unloaded where it had to"
+    told = [run for case in cases if case.name_skill is None for run in case.candidate]
+    if stats.too_many_unmeasured(sum(run.loaded is False for run in told), len(told)):
+        return f"more than {stats.MAX_UNMEASURED:.0%} of the runs never loaded the skill"
+    return None
+
+
+def _grades_of(case: CaseResult, runs: int = 1) -> list[Grade]:
+    """The candidate's. A case that was not run counts as so many `runs`, all undecided."""
+    own = [grade for run in case.candidate for grade in run.grades]
+    return own + runs * list(case.checks_not_run or ())
+
+
+def _unmet_requirement(cases: Sequence[CaseResult]) -> str | None:
+    required = [(case, one) for case in cases for one in _grades_of(case) if one.required]
+    for outcome, how in ((False, "failed"), (None, "is undecided")):
+        for case, grade in required:
+            if grade.passed is outcome:
+                return f"a required check {how} in case {case.id}: {clip(grade.text)}"
     return None
 
 
@@ -233,10 +271,12 @@ def _weak_checks(case: CaseResult) -> Iterator[WeakCheck]:
     def outcomes(runs: Sequence[TaskRun]) -> dict[str, set[bool]]:
         seen: dict[str, set[bool]] = {}
         for grade in (grade for run in runs for grade in run.grades):
-            if grade.passed is not None and not grade.fails_case:
+            if grade.passed is not None and not grade.fails_case and grade.is_scored:
                 seen.setdefault(grade.text, set()).add(grade.passed)
         return seen
 
+    # A required check is a guard, which is meant to pass on both sides.
+    required = {grade.text for run in case.candidate for grade in run.grades if grade.required}
     with_skill = outcomes(case.candidate)
     without = outcomes(case.baseline)
     for text in with_skill | without:
@@ -244,14 +284,15 @@ def _weak_checks(case: CaseResult) -> Iterator[WeakCheck]:
         old = without.get(text, set())
         if len(new) > 1 or len(old) > 1:
             yield WeakCheck(case=case.id, text=text, problem="flaky")
-        elif new == old == {True}:
+        elif new == old == {True} and text not in required:
             yield WeakCheck(case=case.id, text=text, problem="always-passes")
-        elif new == old:
+        elif new == old == {False}:
             yield WeakCheck(case=case.id, text=text, problem="always-fails")
 
 
 def _undecided_checks(case: CaseResult) -> list[UndecidedCheck]:
-    grades = (grade for run in (*case.candidate, *case.baseline) for grade in run.grades)
+    grades = [grade for run in (*case.candidate, *case.baseline) for grade in run.grades]
+    grades += case.checks_not_run or ()
     reasons = {grade.text: grade.evidence for grade in grades if grade.passed is None}
     return [UndecidedCheck(case=case.id, text=text, reason=why) for text, why in reasons.items()]
 
@@ -261,7 +302,7 @@ def against(challenger: TaskResults, incumbent: TaskResults) -> TaskResults:
 
     def shared(runs: Sequence[TaskRun], others: Sequence[TaskRun]) -> list[TaskRun]:
         texts = {grade.text for run in others for grade in run.grades}
-        return [replace(run, grades=[g for g in run.grades if g.text in texts]) for run in runs]
+        return [replace(run, grades=_among(run.grades, texts)) for run in runs]
 
     unpaired = list(incumbent.cases)
     cases = []
@@ -282,4 +323,11 @@ def against(challenger: TaskResults, incumbent: TaskResults) -> TaskResults:
         candidate_name="challenger",
         baseline_name="incumbent",
         skipped=[*challenger.skipped, *incumbent.skipped, *skipped],
+        partial=challenger.partial,
     )
+
+
+def _among(grades: Sequence[Grade], texts: set[str]) -> list[Grade]:
+    """A required check that only one side has is in no rate, and still bars a threshold."""
+    kept = [grade for grade in grades if grade.text in texts or grade.required]
+    return [grade if grade.text in texts else replace(grade, scored=False) for grade in kept]

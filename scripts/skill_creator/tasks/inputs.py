@@ -1,17 +1,25 @@
 """Finding and loading the files that a case gives its runs."""
 
 import os
-from collections.abc import Sequence
-from dataclasses import dataclass
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass, field, replace
 from pathlib import Path, PureWindowsPath
+from typing import NamedTuple
 
 from ..common.errors import Place, UserError
 from ..common.snapshots import File, load_file, text_file
 from ..common.text import encode
-from ..skills.ignoring import GitIgnores, is_credential_file, is_litter
+from ..skills.evals import CASE_FILES
+from ..skills.folders import SKILL_FILE
+from ..skills.ignoring import GitIgnores, is_credential_file, is_litter, repository_of
 from ..skills.secrets import find_secret
 from ..skills.walk import load_tree
-from .cases import Input, Task, read_tasks
+from .cases import Task, read_tasks
+from .file_rules import FileEquals
+
+# Without a repository to bound them, shared inputs lie in a folder with such a word in its name.
+SHARED_FOLDER = re.compile(r"(?i)fixture|shared|testdata")
 
 
 @dataclass(frozen=True)
@@ -20,31 +28,76 @@ class Case:
 
     task: Task
     files: Sequence[File] = ()
+    _: KW_ONLY
+    references: Mapping[str, File] = field(default_factory=dict)  # what checks compare with
+    source: Path = Path()  # the file that it is written in
+    planned_runs: int = 1
+    duplicate: int = 0  # how many earlier cases have its prompt
+
+    @property
+    def runs(self) -> int:
+        return 0 if self.task.not_run else self.planned_runs
+
+    @property
+    def folder(self) -> Path:
+        return self.source.parent
+
+
+def tasks_in(source: Path, root: Path, skill_name: str | None) -> list[Task]:
+    """Of an eval file, or of a suite that has a folder for each case."""
+    if not source.is_dir() and source.name not in CASE_FILES:
+        return read_tasks(source, skill_name)
+    from .plugin_cases import read_suite
+
+    return read_suite(source, root, skill_name)
 
 
 def load_cases(source: Path, root: Path, skill_name: str | None) -> list[Case]:
     """Inputs are named from the skill's `root`, or from the eval file's folder."""
-    return [Case(task, _files_of(task, root, source)) for task in read_tasks(source, skill_name)]
+    cases = []
+    for task in tasks_in(source, root, skill_name):
+        own = task.source or source
+        base = own.parent if task.source else root
+        place = Place(str(own), part=f"case {task.id}")
+        files = _files_of(task, base, own, place)
+        references = _references_of(task, base, own, place)
+        cases.append(Case(task, files, references=references, source=own))
+    return cases
 
 
-def _files_of(task: Task, root: Path, source: Path) -> list[File]:
-    place = Place(str(source), part=f"case {task.id}")
+def _references_of(task: Task, root: Path, source: Path, place: Place) -> dict[str, File]:
+    references = {}
+    for check in task.checks:
+        if isinstance(check.rule, FileEquals):
+            path, name, _ = _locate(check.rule.expected, root, source, place)
+            if path.is_dir() or is_credential_file(name):
+                raise UserError(f"`expected` is {name}: a folder, or a credential file.", place)
+            references[check.rule.expected] = load_file(path, name)
+    return references
+
+
+def _files_of(task: Task, root: Path, source: Path, place: Place) -> list[File]:
     files = []
     named = set()
-    folders = []
+    unnamed = []  # the files that only lie in a folder, or that are not the skill's own
     for given in task.inputs:
         if given.content is not None:
-            files.append(text_file(_inline_name(given, place), given.content))
+            files.append(text_file(_run_name(given.placed_as or given.path, place), given.content))
             continue
-        path, name = _locate(given, root, source, place)
+        path, name, is_shared = _locate(given.path, root, source, place)
         if path.is_dir():
-            folders.append((path, name))
-            files += load_tree(path, f"{name}/")
+            is_top = given.placed_as in (".", "./")
+            prefix = "" if is_top else _run_name((given.placed_as or name).rstrip("/"), place) + "/"
+            own = load_tree(path, prefix)
+            unnamed.append((path, prefix, own))
         else:
-            named.add(name)
-            files.append(load_file(path, name))
-    for path, name in folders:
-        _refuse_private(path, f"{name}/", files, named, place)
+            own = [load_file(path, _run_name(given.placed_as, place) if given.placed_as else name)]
+            if is_shared:
+                _refuse_private(path.parent, "", [replace(own[0], name=path.name)], place)
+            named.add(own[0].name)
+        files += own
+    for path, prefix, own in unnamed:
+        _refuse_private(path, prefix, [file for file in own if file.name not in named], place)
     by_name = {file.name: file.digest for file in files}
     for file in files:
         is_in_a_file = any(parent.as_posix() in by_name for parent in Path(file.name).parents)
@@ -53,37 +106,62 @@ def _files_of(task: Task, root: Path, source: Path) -> list[File]:
     return files
 
 
-def _inline_name(given: Input, place: Place) -> str:
-    name = given.path.replace("\\", "/")
+def _run_name(written: str, place: Place) -> str:
+    name = written.replace("\\", "/")
     parts = name.split("/")
     is_odd = parts[-1] in ("", ".") or not name.isprintable()
     if PureWindowsPath(name).anchor or ".." in parts or is_odd:
-        raise UserError(f"{given.path} must be a file's relative path, with no `..`.", place)
-    return name
+        raise UserError(f"{written} must be a file's relative path, with no `..`.", place)
+    return name.removeprefix("./")
 
 
-def _locate(given: Input, root: Path, source: Path, place: Place) -> tuple[Path, str]:
-    """The file or folder, and the name under which a run gets it."""
-    written = given.path.replace("\\", "/")
+class Located(NamedTuple):
+    path: Path
+    name: str  # under which a run gets it
+    is_shared: bool  # it lies outside the skill and its evals
+
+
+def _locate(given: str, root: Path, source: Path, place: Place) -> Located:
+    written = given.replace("\\", "/")
     for base in (root.resolve(), source.parent.resolve()):
-        if os.path.isfile(base / written) or os.path.isdir(base / written):
-            path = (base / written).resolve()
-            if not path.is_relative_to(base) or source.resolve().is_relative_to(path):
-                cause = f"{given.path} lies outside the skill or holds the evals themselves."
-                raise UserError(f"{cause} Copy the input into evals/files/.", place)
-            return path, path.relative_to(base).as_posix()
-    raise UserError(f"{given.path} is not in {root} or {source.parent}.", place)
+        if not os.path.isfile(base / written) and not os.path.isdir(base / written):
+            continue
+        path = (base / written).resolve()
+        holds_skill = not path.is_relative_to(base) and (
+            root.resolve().is_relative_to(path) or os.path.exists(path / SKILL_FILE)
+        )
+        if source.resolve().is_relative_to(path) or holds_skill:
+            cause = f"{given} holds a skill or the evals themselves."
+            raise UserError(f"{cause} Copy the input into evals/files/.", place)
+        if path.is_relative_to(base):
+            return Located(path, path.relative_to(base).as_posix(), is_shared=False)
+        return Located(path, _shared_name(path, base, given, place), is_shared=True)
+    raise UserError(f"{given} is not in {root} or {source.parent}.", place)
 
 
-def _refuse_private(
-    folder: Path, prefix: str, files: list[File], named: set[str], place: Place
-) -> None:
-    """A file that a case names is sent on purpose. One that only lies in a folder may not be."""
+def _shared_name(path: Path, base: Path, given: str, place: Place) -> str:
+    """Somebody else's eval file must not be able to send just any file of this machine."""
+    common = next((folder for folder in base.parents if path.is_relative_to(folder)), None)
+    repository = repository_of(base)
+    if common and not os.path.isabs(given) and ".git" not in path.parts:
+        name = path.relative_to(common).as_posix()
+        is_home = repository is not None and Path.home().resolve().is_relative_to(repository)
+        if repository and not is_home and path.is_relative_to(repository):
+            return name
+        if base.parents.index(common) < 3 and SHARED_FOLDER.search(name.partition("/")[0]):
+            return name
+    raise UserError(
+        f"{given} lies outside the skill and its git repository. "
+        "Put the input in evals/files/, or in a folder called fixtures beside the skill.",
+        place,
+    )
+
+
+def _refuse_private(folder: Path, prefix: str, files: Sequence[File], place: Place) -> None:
+    """A file of the skill that a case names is sent on purpose. Any other may not be."""
     git = GitIgnores(folder, anchor="any file")
     for file in files:
         name = file.name
-        if name in named or not name.startswith(prefix):
-            continue
         inner = name.removeprefix(prefix)
         parents = [f"{parent.as_posix()}/" for parent in Path(inner).parents[:-1]]
         is_ignored = any(map(git.ignores, [inner, *parents])) and not is_litter(inner)
@@ -94,7 +172,7 @@ def _refuse_private(
             why = f"holds what looks like {secret}"
         if why:
             raise UserError(
-                f"the folder {prefix} would send {name}, which {why}. "
-                "Move that file away, or list it in `files` too.",
+                f"the folder {folder.name}/ would send {name}, which {why}. "
+                "Move that file away or, if it is in the skill, list it in `files` too.",
                 place,
             )

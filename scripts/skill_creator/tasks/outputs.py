@@ -1,7 +1,7 @@
 """What a run produced, as a rule sees it."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass, field
 from typing import NamedTuple
 
 from pathspec import GitIgnoreSpec
@@ -9,11 +9,15 @@ from pathspec import GitIgnoreSpec
 from ..common.errors import UserError
 from ..common.files import MAX_DATA_BYTES
 from ..common.snapshots import File, as_utf8, text_file
+from ..common.steps import Step
+from ..common.text import clip
 from ..skills.contents import refuse_secret_in
 from ..skills.ignoring import is_credential_file
 from ..skills.secrets import HIDDEN, without_secrets
 from ..skills.walk import TOOL_FOLDERS
+from .documents import read_document
 
+NO_STEPS = "the run's steps were not seen"
 INPUT_FOLDER = "evals/files/"
 
 
@@ -23,7 +27,7 @@ class Outcome(NamedTuple):
 
 
 class NothingToTest(Exception):
-    """The file that a rule is about is absent or is not text. Negating the rule changes nothing."""
+    """What a rule is about is absent, or cannot be read. Negating the rule changes nothing."""
 
     def __init__(self, outcome: Outcome) -> None:
         self.outcome = outcome
@@ -32,44 +36,86 @@ class NothingToTest(Exception):
 @dataclass(frozen=True)
 class Output:
     reply: str
-    files: Sequence[File] = ()
+    files: Sequence[File] = ()  # new and changed
     loaded_skill: bool | None = None  # None unless the run said so
+    _: KW_ONLY
+    steps: Sequence[Step] | None = None
+    inputs: Sequence[File] = ()
+    deleted: Collection[str] = ()
+    references: Mapping[str, File] = field(default_factory=dict)  # by the names that checks give
+    run_command: Callable[[str, float], Outcome] | None = None
 
-    def matching(self, glob: str) -> list[File]:
-        """`*` stays within a name, but a glob such as `*.csv` is looked for at any depth."""
-        anchored = glob if glob.startswith("*") else "/" + glob.lstrip("/")
-        try:
-            matches = GitIgnoreSpec.from_lines([anchored]).match_file
-        except ValueError:  # not a glob, so it can only be a name
-            return [file for file in self.files if file.name == glob]
+    @property
+    def final_files(self) -> list[File]:
+        """Its folder as the run left it."""
+        replaced = {*self.deleted, *(file.name for file in self.files)}
+        return [*self.files, *(file for file in self.inputs if file.name not in replaced)]
 
-        def is_meant(file: File) -> bool:
-            names = {file.name, file.name.removeprefix(INPUT_FOLDER)}  # if it was edited in place
-            return glob in names or any(map(matches, names))
+    def at_the_end(self, glob: str) -> list[File]:
+        """The matching files that it wrote or, failing those, the inputs that it left alone."""
+        files = matching(self.files, glob) or matching(self.final_files, glob)
+        if not files:
+            raise NothingToTest(self.not_written(glob))
+        return files
 
-        found = list(filter(is_meant, self.files))
-        unseen = TOOL_FOLDERS.intersection(glob.split("/"))
-        if unseen and not found:
-            raise NothingToTest(Outcome(None, f"files in {min(unseen)} are not collected"))
-        return found
+    def seen_steps(self) -> Sequence[Step]:
+        if self.steps is None:
+            raise NothingToTest(Outcome(None, NO_STEPS))
+        return self.steps
+
+    def not_written(self, glob: str) -> Outcome:
+        if matching(self.final_files, glob):
+            return Outcome(False, f"left {glob} as it was")
+        names = clip(", ".join(file.name for file in self.files))
+        return Outcome(False, f"wrote no {glob}" + (f" (it wrote {names})" if names else ""))
 
     def texts(self, glob: str = "") -> list[str]:
-        """The matching files' contents or, with no glob, the reply. Line ends are `\\n`."""
-        texts = [self.reply]
-        if glob:
-            texts = [_text_of(file) for file in self.matching(glob)]
+        """The matching files' contents or, with no glob, the reply."""
+        if not glob:
+            return [_plain(self.reply)]
+        texts = [_document_text(file) or text_of(file) for file in matching(self.files, glob)]
         if not texts:
-            raise NothingToTest(Outcome(False, f"wrote no {glob}"))
-        return [text.removeprefix("\ufeff").replace("\r\n", "\n") for text in texts]
+            raise NothingToTest(self.not_written(glob))
+        return texts
 
 
-def _text_of(file: File) -> str:
+def matching(files: Sequence[File], glob: str) -> list[File]:
+    """`*` stays within a name, but a glob such as `*.csv` is looked for at any depth."""
+    anchored = glob if glob.startswith("*") else "/" + glob.lstrip("/")
+    try:
+        matches = GitIgnoreSpec.from_lines([anchored]).match_file
+    except ValueError:  # not a glob, so it can only be a name
+        return [file for file in files if file.name == glob]
+
+    def is_meant(file: File) -> bool:
+        names = {file.name, file.name.removeprefix(INPUT_FOLDER)}  # if it was edited in place
+        return glob in names or any(map(matches, names))
+
+    found = list(filter(is_meant, files))
+    unseen = TOOL_FOLDERS.intersection(glob.split("/"))
+    if unseen and not found:
+        raise NothingToTest(Outcome(None, f"rules do not look into {min(unseen)}"))
+    return found
+
+
+def text_of(file: File) -> str:
     text = file.text
     if text is None and file.path and file.path.stat().st_size <= MAX_DATA_BYTES:
         text = as_utf8(file.path.read_bytes())
     if text is None:
         raise NothingToTest(Outcome(None, f"{file.name} cannot be read as UTF-8 text"))
-    return text
+    return _plain(text)
+
+
+def _plain(text: str) -> str:
+    return text.removeprefix("\ufeff").replace("\r\n", "\n")
+
+
+def _document_text(file: File) -> str | None:
+    document = read_document(file)
+    if document and document.has_uncomputed_formulas:
+        raise NothingToTest(Outcome(None, f"{file.name} has formulas that were never computed"))
+    return document.text if document else None
 
 
 def shareable(files: Sequence[File], mark: str = HIDDEN) -> list[File]:
@@ -85,10 +131,28 @@ def shareable(files: Sequence[File], mark: str = HIDDEN) -> list[File]:
     return shared
 
 
+def with_documents_as_text(files: Sequence[File]) -> list[File]:
+    """With the text of each Word, Excel or PowerPoint file in its place."""
+    shown = []
+    for file in files:
+        document = read_document(file)
+        if document is None:
+            shown.append(file)
+            continue
+        remark = "Only its text is shown here, without layout, pictures or charts."
+        if document.has_uncomputed_formulas:
+            remark += " Its formulas have no values until a spreadsheet program opens it."
+        shown.append(text_file(file.name, f"({remark})\n{document.text}"))
+    return shown
+
+
 def _holds_unshown_secret(file: File) -> bool:
     """Of a file that is too large to mask, or is not text."""
     if file.text is not None:
         return False
+    document = read_document(file)
+    if document and without_secrets(document.text) != document.text:
+        return True
     try:
         refuse_secret_in(file)
     except UserError:

@@ -1,5 +1,6 @@
 """What there is to say about a task grade."""
 
+from collections import Counter
 from functools import partial
 
 from ..common.provenance import about_answerers
@@ -21,7 +22,7 @@ from ..render.report import (
 )
 from .cards import case_card, feedback_export, seconds
 from .grading import Side, TaskGrade, as_scored, case_rate
-from .runs import CANDIDATE, NO_SKILL, OLD_SKILL
+from .runs import CANDIDATE, NO_SKILL, OLD_SKILL, Grade
 
 MAX_RUNS = 100
 INTERVALS = "Bars are 95% intervals."
@@ -43,8 +44,11 @@ WEAKNESSES = {
 def task_report(grade: TaskGrade) -> Report:
     names = [_heading(grade.candidate), _heading(grade.baseline)]
     card = partial(case_card, names=names, skill_name=grade.skill_name)
+    not_run = {case.id for case in grade.cases if case.not_run}
     undecided = Table(
-        ("Case", "Check", "Why"), grade.undecided, lambda one: [one.case, one.text, one.reason]
+        ("Case", "Check", "Why"),
+        [one for one in grade.undecided if one.case not in not_run],
+        lambda one: [one.case, one.text, one.reason],
     )
     sections = [
         Section("Result", _charts(grade), is_counted=False, is_page_only=True),
@@ -52,8 +56,10 @@ def task_report(grade: TaskGrade) -> Report:
         Section("Cases that scored lower", [_lower(grade, names)], note="One case may be noise."),
         Section("Checks that it fails", [_failed(grade)]),
         Section("Undecided checks", [undecided], note="These are left out on both sides."),
+        Section("Cases that were not run", [_not_run(grade)]),
         Section("Unmeasured", [_unmeasured(grade)]),
         Section("Weak checks", [_weak(grade)], note="These cannot tell the sides apart."),
+        Section("Not applied", [_notes(grade)]),
         Section("Skipped", [Items(grade.skipped)]),
         Section("Cases", [Cards(grade.cases, card, footer=feedback_export())]),
     ]
@@ -61,7 +67,7 @@ def task_report(grade: TaskGrade) -> Report:
         kind="Task report",
         subject=grade.skill_name,
         tone=tone_of(grade.verdict),
-        verdict=[_headline(grade), *_figures(grade), *_outlook(grade)],
+        verdict=[_headline(grade), *_figures(grade), *_outlook(grade), *_about_runs(grade)],
         answerers=about_answerers(grade.answered_by),
         sections=sections,
     )
@@ -100,6 +106,39 @@ def _figures(grade: TaskGrade) -> list[str]:
     if grade.undecided:
         lines.append(f"Undecided, and in no rate: {count(len(grade.undecided), 'check')}.")
     return lines
+
+
+def _about_runs(grade: TaskGrade) -> list[str]:
+    runs = [run for case in grade.cases for run in case.candidate if not run.error]
+    lines = []
+    if grade.partial:
+        lines.append(f"Cases or runs may be missing: {grade.partial}.")
+    required = [one for run in runs for one in run.grades if one.required]
+    if failed := sum(one.passed is False for one in required):
+        lines.append(f"Required checks failed {count(failed, 'time')}.")
+    lines += _about_loads(grade)
+    if any(run.steps_self_reported for run in runs):
+        lines.append("The steps are self-reported: each agent listed its own, and nobody watched.")
+    models = {name for side in (grade.candidate, grade.baseline) for name in side.models or ()}
+    if models:
+        lines.append(f"Run on {clip(', '.join(sorted(models)), 200)}.")
+    return lines
+
+
+def _about_loads(grade: TaskGrade) -> list[str]:
+    """Nothing, if it loaded wherever it might have, or if no run says."""
+    runs = [run for case in grade.cases for run in case.candidate if not run.error]
+    allowed = [run for run in runs if not any(one.fails_case for one in run.grades)]
+    tally = Counter(
+        run.loaded for run in allowed if run.loaded is not None or run.steps is not None
+    )
+    if not tally[False] and not tally[None]:
+        return []
+    unseen = f", and {tally[None]} did not show it" if tally[None] else ""
+    return [
+        f"Of {count(tally.total(), 'run')} with the skill, {tally[True]} loaded it, "
+        f"{tally[False]} did not{unseen}. All of them are counted."
+    ]
 
 
 def _outlook(grade: TaskGrade) -> list[str]:
@@ -143,7 +182,10 @@ def _measured(dots: list[Dot]) -> list[Dot]:
 
 
 def _sides(grade: TaskGrade) -> Table:
+    has_costs = grade.candidate.cost_usd is not None or grade.baseline.cost_usd is not None
+
     def cells(side: Side) -> list[Cell]:
+        cost = number(side.cost_usd, f"${side.cost_usd or 0:,.4f}")
         return [
             Cell(_heading(side), style="name"),
             rate(side.pass_rate),
@@ -151,9 +193,12 @@ def _sides(grade: TaskGrade) -> Table:
             number(side.tokens),
             number(side.runs),
             number(side.errors),
+            *([cost] if has_costs else []),
         ]
 
-    heads = ("Side", "Pass rate", "Time per run", "Tokens per run", "Runs", "Errors")
+    heads = ["Side", "Pass rate", "Time per run", "Tokens per run", "Runs", "Errors"]
+    if has_costs:
+        heads.append("Cost per run")
     return Table(heads, [side for side in (grade.candidate, grade.baseline) if side.runs], cells)
 
 
@@ -167,15 +212,43 @@ def _lower(grade: TaskGrade, names: list[str]) -> Table:
     return Table(("Case", *names), rows, list)
 
 
-def _failed(grade: TaskGrade) -> Items:
-    failed = (
-        f"{case.id}: {clip(check.text, 150)}"
+def _failed(grade: TaskGrade) -> Table:
+    rows = []
+    for case in grade.cases:
+        failures: dict[str, list[Grade]] = {}
+        for check in (check for run in case.candidate for check in run.grades):
+            if check.passed is False:
+                failures.setdefault(check.text, []).append(check)
+        for text, (first, *others) in failures.items():
+            marks = {"Required: ": first.required, "Not scored: ": not first.is_scored}
+            name = "".join(mark for mark, is_so in marks.items() if is_so) + text
+            times = f"{1 + len(others)} of {len(case.candidate)}"
+            rows.append([case.id, clip(name, 200), Cell(times, style="number"), _gist(first)])
+    return Table(("Case", "Check", "Runs", "First failure"), rows, list)
+
+
+def _gist(check: Grade) -> str:
+    """A command says at its end why it failed."""
+    first, *others = check.evidence.strip().splitlines() or [""]
+    return clip(f"{clip(first, 60)} … {others[-1]}" if others else first, 200)
+
+
+def _not_run(grade: TaskGrade) -> Table:
+    rows = [
+        [case.id, clip(", ".join(one.text for one in case.checks_not_run or ()), 600), case.not_run]
         for case in grade.cases
-        for run in case.candidate
-        for check in run.grades
-        if check.passed is False
-    )
-    return Items(list(dict.fromkeys(failed)))
+        if case.not_run
+    ]
+    return Table(("Case", "Its checks", "Why"), rows, list)
+
+
+def _notes(grade: TaskGrade) -> Table:
+    cases: dict[str, list[str]] = {}
+    for case in grade.cases:
+        for note in case.notes or ():
+            cases.setdefault(note, []).append(case.id)
+    rows = [[clip(", ".join(names), 600), note] for note, names in cases.items()]
+    return Table(("Cases", "What"), rows, list)
 
 
 def _unmeasured(grade: TaskGrade) -> Table:

@@ -4,12 +4,17 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from ..asking.plan import CANNOT_TELL, Answer, Request, Sample
-from ..asking.prompts import Question, fill, inline, judge_request, tagged
+from ..asking.prompts import MAX_NAMED, Question, fill, inline, judge_request, tagged
+from ..common.snapshots import File
 from ..skills.folders import SKILL_FILE
-from ..skills.secrets import without_secrets
+from ..skills.secrets import HIDDEN, without_secrets
 from ..skills.skill import Skill
+from ..skills.walk import readable
+from .blinding import steps_as_text
+from .cases import Task
+from .documents import is_document
 from .inputs import Case
-from .outputs import shareable
+from .outputs import shareable, with_documents_as_text
 
 YES_NO = ("yes", "no")
 A_B_TIE = ("A", "B", "tie")
@@ -22,22 +27,20 @@ def task_request(name: str, skill: Skill | None, case: Case, sample: Sample) -> 
     task = case.task
 
     def prompt(skill_text: str, inputs: str) -> str:
-        guide = ""
-        if skill and task.names_skill:
-            guide = "\nFollow this skill where it applies.\n" + tagged("skill", skill_text)
-        elif skill:
-            guide = fill("task-unnamed", skill_name=name, description=skill.description)
-        return fill("task", task=task.prompt, skill=guide, inputs=tagged("input-files", inputs))
+        guide = _guide(skill, task, skill_text) if skill else ""
+        return fill("task", task=task.request, skill=guide, inputs=tagged("input-files", inputs))
 
-    inputs = inline(case.files)
-    input_names = "\n".join(file.name for file in case.files)
+    inputs = inline(_inputs_to_show(case))
+    input_names = "\n".join(file.name for file in readable(case.files)[:MAX_NAMED])
+    # An agent that can open files finds a skill that it was only offered by itself.
+    named_text = skill.text.rstrip() if skill and task.names_skill else ""
     return Request(
         kind="task",
         sample=sample,
         prompt=prompt(_with_resources(skill) if skill else "", inputs.text),
-        short_prompt=prompt(skill.text.rstrip() if skill else "", input_names),
+        short_prompt=prompt(named_text, input_names),
         fields={
-            "task": task.prompt,
+            "task": task.request,
             "skill_name": name,
             "skill_text": skill.text if skill else None,
             "name_skill": task.names_skill,
@@ -47,6 +50,20 @@ def task_request(name: str, skill: Skill | None, case: Case, sample: Sample) -> 
         files=case.files,
         grades_files=task.needs_tools or task.is_compared or bool(task.questions),
     )
+
+
+def _guide(skill: Skill, task: Task, skill_text: str) -> str:
+    if task.names_skill:
+        return "\nFollow this skill where it applies.\n" + tagged("skill", skill_text)
+    listing = fill("task-unnamed", skill_name=skill.name, description=skill.description)
+    if task.stays_out:
+        return listing
+    return listing + fill("task-offered", skill=tagged("skill", skill_text))
+
+
+def _inputs_to_show(case: Case) -> list[File]:
+    """Nobody has looked at what a setup made, so it may hold a secret."""
+    return shareable(readable(case.files)) if case.task.setup else readable(case.files)
 
 
 def _with_resources(skill: Skill) -> str:
@@ -74,22 +91,38 @@ def _about_outputs(
     questions: Sequence[Question],
     sample: Sample,
 ) -> Request:
-    inputs = inline(case.files)
+    given = _inputs_to_show(case)
+    inputs = inline(with_documents_as_text(given))
     shows_all = inputs.is_complete
     shown = []
-    files = [replace(file, name=f"inputs/{file.name}") for file in case.files]
+    files = [replace(file, name=f"inputs/{file.name}") for file in given if not file.is_lost]
+    shows_steps = all(output.steps is not None for output in outputs.values())
     for tag, output in outputs.items():
-        made = shareable(output.files, WITHHELD)
-        written = inline(made)
+        written = inline(shareable(with_documents_as_text(output.files), WITHHELD))
         shows_all = shows_all and written.is_complete
-        shown.append(tagged(tag, f"{output.output}\n{written.text}".strip() or "(empty)"))
+        parts = [output.output, written.text, _about_deleted(output)]
+        shown.append(tagged(tag, "\n".join(filter(None, parts)).strip() or "(empty)"))
+        if shows_steps:
+            shown.append(tagged(f"steps-of-{tag}", _about_steps(output)))
+        made = shareable(output.files, WITHHELD)
         files += [replace(file, name=f"{tag}/{file.name}") for file in made if not file.is_lost]
-    if not shows_all:
+    if shows_steps:
+        shown.append(fill("judge-steps"))
+    if shows_steps or not shows_all or any(is_document(file.name) for file in files):
         questions = [Question(text, [*choices, CANNOT_TELL]) for text, choices in questions]
     words = {
-        "task": case.task.prompt,
+        "task": case.task.request,
         "inputs": tagged("input-files", inputs.text),
         "expected": tagged("what-a-good-result-looks-like", case.task.expected),
         "outputs": without_secrets("".join(shown).strip(), WITHHELD),
     }
     return judge_request(template, words, questions, sample, files)
+
+
+def _about_deleted(output: Answer) -> str:
+    return "\n".join(f'<deleted-file name="{name}"/>' for name in output.deleted[:MAX_NAMED])
+
+
+def _about_steps(output: Answer) -> str:
+    text = steps_as_text(output.steps or ()).replace(HIDDEN, WITHHELD)
+    return f"(As the agent itself listed them.)\n{text}" if output.steps_self_reported else text

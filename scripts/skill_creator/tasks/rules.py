@@ -1,4 +1,4 @@
-"""The registry of rules: the checks that need no judge.
+"""The registry of rules, which are the checks that need no judge, and the rules about text.
 
 A rule is one class. Its fields say how it is read and validated, its docstring becomes its entry
 in the reference, and `test` decides it. `negate`, `weight` and `text` work for every rule.
@@ -7,7 +7,6 @@ After a change, run `python docs/generate.py`.
 
 import re
 import unicodedata
-import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import MISSING, dataclass, field, fields
@@ -45,6 +44,10 @@ class Rule(ABC):
 
     def describe_negated(self) -> str:
         return f"Not: {self.describe()}"
+
+    def for_negation(self) -> "Rule":
+        """The rule whose failure is this one's opposite."""
+        return self
 
     @property
     def glob(self) -> str:
@@ -85,28 +88,28 @@ def register(*names: str, negated: Sequence[str] = ()) -> Callable[[R], R]:
     return add
 
 
-def _text(description: str, **more: Any) -> Json:
+def text_schema(description: str, **more: Any) -> Json:
     return {"description": description, "type": "string", **more}
 
 
-def _flag(description: str) -> Json:
+def flag_schema(description: str) -> Json:
     return {"description": description, "$ref": "common.json#/$defs/flag"}
 
 
-def _count(description: str) -> Json:
+def count_schema(description: str) -> Json:
     return {"description": description, "type": "number", "minimum": 0}
 
 
-def _glob(description: str) -> Json:
+def glob_schema(description: str) -> Json:
     remedy = "A glob has no {a,b}. Write a check for each."
-    return _text(description, pattern=r"^(?!.*\{.*,.*\})", remedy=remedy)
+    return text_schema(description, pattern=r"^(?!.*\{.*,.*\})", remedy=remedy)
 
 
-def _as_path(value: Any) -> Any:
+def as_path(value: Any) -> Any:
     return value.strip().replace("\\", "/").removeprefix("./") if isinstance(value, str) else value
 
 
-def _as_written(value: Any) -> Any:
+def as_written(value: Any) -> Any:
     """Text with its spaces, or a number as text."""
     return str(value) if isinstance(value, (int, float)) and not isinstance(value, bool) else value
 
@@ -116,8 +119,8 @@ class TextRule(Rule):
     """A rule about the reply or, with a `path`, about the files that the run wrote."""
 
     path: str = option(
-        _glob("A file or glob in the run's output folder, to check in place of the reply."),
-        _as_path,
+        glob_schema("A file or glob that the run wrote, to check in place of the reply."),
+        as_path,
         "file",
         "glob",
         default="",
@@ -138,10 +141,10 @@ class Regex(TextRule):
     FLAGS: ClassVar = {"i": re.IGNORECASE, "s": re.DOTALL, "m": re.MULTILINE}
     needs_content = True
 
-    pattern: str = option(_text("A Python regular expression."), _as_written, "regex", "value")
-    case_sensitive: bool = option(_flag("True by default."), as_flag, default=True)
+    pattern: str = option(text_schema("A Python regular expression."), as_written, "regex", "value")
+    case_sensitive: bool = option(flag_schema("True by default."), as_flag, default=True)
     flags: str = option(
-        _text(
+        text_schema(
             "`i` ignores case, and `s` lets `.` match a line end.",
             pattern="^[ism]*$",
             remedy="Use only i, s and m.",
@@ -150,16 +153,7 @@ class Regex(TextRule):
     )
 
     def __post_init__(self) -> None:
-        if "\b" in self.pattern:
-            raise UserError(r"JSON reads \b as a backspace. For a word boundary write \\b.")
-        if re.fullmatch(r"/.+/[gimsu]{1,3}", self.pattern):
-            raise UserError(r"write /pattern/i as a `pattern` and `flags`. For a slash write \/.")
-        try:
-            with warnings.catch_warnings():
-                warnings.simplefilter("error")  # [[:alpha:]] means something else here
-                re.compile(self.pattern)
-        except (re.error, OverflowError, RecursionError, ValueError, Warning) as error:
-            raise UserError(f"the pattern is not a Python regular expression: {error}.") from None
+        patterns.require_usable(self.pattern)
 
     def test(self, output: Output) -> Outcome:
         flags = re.MULTILINE if self.case_sensitive else re.MULTILINE | re.IGNORECASE
@@ -167,7 +161,7 @@ class Regex(TextRule):
             flags |= self.FLAGS[letter]
         found = patterns.search(self.pattern, self.text_of(output), flags)
         if found is None:
-            return Outcome(False, "no match")
+            return Outcome(False, f"no match for /{clip(self.pattern, 200)}/")
         return Outcome(True, f'found "{clip(without_secrets(found))}"')
 
     def describe(self) -> str:
@@ -192,7 +186,7 @@ class Contains(TextRule):
             "minItems": 1,
             "items": {"type": "string", "minLength": 1},
         },
-        lambda given: [_as_written(value) for value in as_list(given)],
+        lambda given: [as_written(value) for value in as_list(given)],
         *("value", "phrases", "phrase"),
     )
     match: str = option(
@@ -200,7 +194,7 @@ class Contains(TextRule):
         lambda given: str(given).strip().lower(),
         default="any",
     )
-    case_sensitive: bool = option(_flag("False by default."), as_flag, default=False)
+    case_sensitive: bool = option(flag_schema("False by default."), as_flag, default=False)
 
     def test(self, output: Output) -> Outcome:
         text = self.text_of(output)
@@ -213,10 +207,8 @@ class Contains(TextRule):
             if value in text or (has_words and any(self._folded(value) in one for one in searched)):
                 present.append(value)
         absent = [value for value in self.values if value not in present]
-        if self.match == "all" and absent:
+        if not present or (self.match == "all" and absent):
             return Outcome(False, f"missing: {', '.join(absent)}")
-        if not present:
-            return Outcome(False, "none found")
         return Outcome(True, f"found: {', '.join(present)}")
 
     def _folded(self, text: str) -> str:
@@ -239,8 +231,8 @@ class WordCount(TextRule):
     A Han or kana character is a word, and a bullet or other bare punctuation is not.
     """
 
-    min: float | None = option(_count("The fewest words."), as_number, default=None)
-    max: float | None = option(_count("The most words."), as_number, default=None)
+    min: float | None = option(count_schema("The fewest words."), as_number, default=None)
+    max: float | None = option(count_schema("The most words."), as_number, default=None)
 
     def __post_init__(self) -> None:
         is_unlimited = self.min is None and self.max is None
@@ -257,28 +249,6 @@ class WordCount(TextRule):
         limits = {"at least": self.min, "at most": self.max}
         given = [f"{name} {limit:.0f}" for name, limit in limits.items() if limit is not None]
         return self.about(f"Has {' and '.join(given)} words")
-
-
-@register("file_exists", negated=("file_not_exists",))
-@dataclass(frozen=True, kw_only=True)
-class FileExists(Rule):
-    """Passes when the run wrote such a file, or a file in such a folder."""
-
-    path: str = option(
-        _glob("A file, folder or glob in the run's output folder."), _as_path, "file", "glob"
-    )
-
-    def test(self, output: Output) -> Outcome:
-        names = [file.name for file in output.matching(self.path)]
-        if not names:
-            return Outcome(False, f"wrote no {self.path}")
-        return Outcome(True, f"wrote {clip(', '.join(names))}")
-
-    def describe(self) -> str:
-        return f"Writes {self.path}"
-
-    def describe_negated(self) -> str:
-        return f"Writes no {self.path}"
 
 
 @register("json_schema")

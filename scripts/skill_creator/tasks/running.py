@@ -4,13 +4,21 @@ import random
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
+from itertools import islice
+from pathlib import PurePosixPath, PureWindowsPath
 from typing import NamedTuple
 
 from ..asking.plan import CANNOT_TELL, Answer, Judgement, Plan, Request, Sample
+from ..asking.staging import INPUTS
 from ..common.snapshots import fingerprint
 from ..skills.secrets import without_secrets
 from ..skills.skill import Skill
+from ..skills.walk import is_plain_name, readable
+from .blinding import Blinding
+from .cases import Task
 from .checks import Check
+from .commands import Commands
 from .inputs import Case
 from .outputs import Outcome, Output
 from .requests import checks_request, compare_request, task_request
@@ -29,6 +37,14 @@ class Trial:
     sample: Sample
     rival: "Trial | None" = None
 
+    @property
+    def task(self) -> Task:
+        """With the checks that this side is held to."""
+        task = self.case.task
+        if self.skill or not any(check.is_indicator for check in task.checks):
+            return task
+        return replace(task, checks=tuple(one for one in task.checks if not one.is_indicator))
+
 
 class Tried(NamedTuple):
     run: TaskRun
@@ -45,48 +61,101 @@ def duplicates(prompts: Sequence[str]) -> list[int]:
     return earlier
 
 
-def run_trials(name: str, trials: Sequence[Trial], same_reply: SameReply) -> Plan[list[Tried]]:
+def planned(cases: Sequence[Case], runs: int, is_forced: bool = True) -> list[Case]:
+    """Each with its number of runs. Unless `runs` is forced on them, a case may have its own."""
+    earlier = duplicates([case.task.prompt for case in cases])
+    return [
+        replace(case, planned_runs=runs if is_forced else case.task.runs or runs, duplicate=place)
+        for case, place in zip(cases, earlier, strict=True)
+    ]
+
+
+def run_trials(
+    name: str, trials: Sequence[Trial], same_reply: SameReply, commands: Commands | None = None
+) -> Plan[list[Tried]]:
     """Two batches: every task run, then everything that needs a judge."""
     rivals = {
         at: one.rival for at, one in enumerate(trials) if one.rival and one.case.task.is_compared
     }
     asked = [*trials, *rivals.values()]
     answers = yield [task_request(name, one.skill, one.case, one.sample) for one in asked]
-    for trial, answer in zip(asked, answers, strict=True):
-        same_reply.see(trial.skill, trial.case, answer)
+    done = [_Done.of(*pair) for pair in zip(asked, answers, strict=True)]
+    for one in done:
+        same_reply.see(one.trial.skill, one.trial.case, one.answer)
     if error := same_reply.error:
-        answers = [replace(answer, error=error) for answer in answers]
-    rival_outputs = dict(zip(rivals, answers[len(trials) :], strict=True))
+        done = [one._replace(answer=replace(one.answer, error=error)) for one in done]
+    rivals_done = dict(zip(rivals, done[len(trials) :], strict=True))
+    del done[len(trials) :]
 
     questions = {}
-    for at, trial in enumerate(trials):
-        if request := _judging(trial, answers[at], rival_outputs.get(at)):
+    for at, one in enumerate(done):
+        if request := _judging(name, one, rivals_done.get(at)):
             questions[at] = request
     rulings = dict(zip(questions, (yield list(questions.values())), strict=True))
 
     tried = []
-    for at, trial in enumerate(trials):
+    for at, one in enumerate(done):
         preference = None
         if at in rivals:
-            preference = _preference(answers[at], rival_outputs[at], rulings.get(at))
+            preference = _preference(one.answer, rivals_done[at].answer, rulings.get(at))
         ruling = None if preference else rulings.get(at)
-        tried.append(Tried(_graded(trial, answers[at], ruling), preference))
+        tried.append(Tried(_graded(one, ruling, commands), preference))
     return tried
 
 
-def _judging(trial: Trial, output: Answer, rival: Answer | None) -> Request | None:
-    if output.error:
+class _Done(NamedTuple):
+    trial: Trial
+    answer: Answer  # with only the files that a person would look at
+    whole: Answer  # with its repository too, for commands
+
+    @staticmethod
+    def of(trial: Trial, answer: Answer) -> "_Done":
+        if not answer.files and not answer.deleted:
+            return _Done(trial, answer, answer)
+        deleted = _deleted_inputs(trial.case, answer)
+        names = list(filter(is_plain_name, deleted))
+        shown = replace(answer, files=readable(answer.files), deleted=names)
+        return _Done(trial, shown, replace(answer, deleted=deleted))
+
+    def for_a_judge(self, name: str) -> Answer:
+        if not self.answer.steps:
+            return self.answer
+        case = self.trial.case
+        own_names = [file.name for file in (*case.files, *self.answer.files)]
+        skill = self.trial.skill.files if self.trial.skill else ()
+        blinding = Blinding(name, skill, case.task.request, own_names)
+        return replace(self.answer, steps=blinding.of(self.answer.steps))
+
+
+def _deleted_inputs(case: Case, answer: Answer) -> list[str]:
+    """An answer may name a whole folder, or give a path in full."""
+    said = {name.rstrip("/") for name in answer.deleted}
+    said |= {name.partition(f"/{INPUTS}/")[2] for name in said if PureWindowsPath(name).root}
+    written = {file.name for file in answer.files}
+
+    def is_deleted(name: str) -> bool:
+        folders = map(str, PurePosixPath(name).parents[:-1])
+        return name.rstrip("/") in said or not said.isdisjoint(folders)
+
+    return [one.name for one in case.files if one.name not in written and is_deleted(one.name)]
+
+
+def _judging(name: str, done: _Done, rival: _Done | None) -> Request | None:
+    trial = done.trial
+    if done.answer.error:
         return None
-    if questions := trial.case.task.questions:
-        return checks_request(trial.case, output, questions, trial.sample)
-    if rival is None or rival.error or _are_same(output, rival):
+    if questions := trial.task.questions:
+        return checks_request(trial.case, done.for_a_judge(name), questions, trial.sample)
+    if rival is None or rival.answer.error or _are_same(done.answer, rival.answer):
         return None
-    first, second = (output, rival) if _is_shown_first(output) else (rival, output)
-    return compare_request(trial.case, first, second, trial.sample)
+    first, second = (done, rival) if _is_shown_first(done.answer) else (rival, done)
+    outputs = (first.for_a_judge(name), second.for_a_judge(name))
+    return compare_request(trial.case, *outputs, trial.sample)
 
 
 def _are_same(one: Answer, other: Answer) -> bool:
     has_same_files = fingerprint(one.files) == fingerprint(other.files)
+    has_same_files = has_same_files and list(one.deleted) == list(other.deleted)
     return has_same_files and one.output.strip() == other.output.strip()
 
 
@@ -94,17 +163,31 @@ def _is_shown_first(output: Answer) -> bool:
     return random.Random(f"side {output.id}").random() < 0.5
 
 
-def _graded(trial: Trial, answer: Answer, ruling: Answer | None) -> TaskRun:
+def _graded(done: _Done, ruling: Answer | None, commands: Commands | None) -> TaskRun:
+    trial, answer, whole = done
     error = answer.error
     if ruling and ruling.error:
         error = f"the judge failed: {ruling.error}"
-    grades = []
-    if not error:
-        output = Output(answer.output, answer.files, answer.triggered if trial.skill else False)
+    checks = trial.task.checks
+    if error:
+        unmeasured = Outcome(None, "the run is unmeasured")
+        grades = [_grade(check, unmeasured) for check in checks if check.required]
+    else:
+        output = Output(
+            answer.output,
+            answer.files,
+            answer.triggered if trial.skill else False,
+            steps=answer.steps,
+            inputs=readable(trial.case.files),
+            deleted=set(answer.deleted),
+            references=trial.case.references,
+            run_command=partial(commands.check, trial.case, whole) if commands else None,
+        )
         verdicts = iter(ruling.verdicts if ruling else ())
-        for check in trial.case.task.checks:
-            outcome = check.apply(output) if check.rule else _judged(check, next(verdicts))
-            grades.append(_grade(check, outcome))
+        grades = [
+            _grade(check, check.apply(output) if check.rule else _judged(check, next(verdicts)))
+            for check in checks
+        ]
     return TaskRun(
         output=without_secrets(answer.output),
         files=answer.files,
@@ -112,7 +195,20 @@ def _graded(trial: Trial, answer: Answer, ruling: Answer | None) -> TaskRun:
         error=error,
         tokens=answer.tokens,
         duration_ms=answer.duration_ms,
+        cost_usd=answer.cost_usd,
+        model=answer.model,
+        loaded=_loaded(trial, answer),
+        steps=answer.steps,
+        steps_self_reported=answer.steps_self_reported or None,
+        deleted=answer.deleted or None,
     )
+
+
+def _loaded(trial: Trial, answer: Answer) -> bool | None:
+    if trial.skill is None or answer.error:
+        return None
+    was_in_the_prompt = trial.case.task.names_skill and answer.method != "observed"
+    return True if answer.triggered is None and was_in_the_prompt else answer.triggered
 
 
 def _judged(check: Check, verdict: Judgement) -> Outcome:
@@ -129,6 +225,8 @@ def _grade(check: Check, outcome: Outcome) -> Grade:
         without_secrets(outcome.evidence),
         weight=None if check.weight == 1 else check.weight,
         fails_case=check.fails_case or None,
+        required=check.required or None,
+        scored=False if check.is_indicator else None,
     )
 
 
@@ -148,36 +246,69 @@ def _preference(output: Answer, rival: Answer, ruling: Answer | None) -> Prefere
     return Preference("candidate" if verdict.choice == side else "baseline", evidence)
 
 
+@dataclass(frozen=True, kw_only=True)
+class Sides:
+    skill: Skill
+    baseline: Skill | None = None  # an earlier version, or no skill
+    has_baseline: bool = True
+
+
+def as_scored_on(sides: Sides, case: Case) -> Case:
+    """An indicator is kept out of a score only to keep two sides comparable, and if one is left."""
+    checks = case.task.checks
+    if sides.has_baseline and not all(check.is_indicator for check in checks):
+        return case
+    scored = tuple(replace(check, is_indicator=False) for check in checks)
+    return replace(case, task=replace(case.task, checks=scored))
+
+
 def measure_tasks(
-    sides: tuple[Skill, Skill | None],
+    sides: Sides,
     cases: Sequence[Case],
     phase: str,
-    runs: int,
     same_reply: SameReply,
+    commands: Commands | None = None,
 ) -> Plan[list[CaseResult]]:
-    """Each case `runs` times with the skill, and as often with the baseline."""
-    skill, baseline = sides
+    """Each case as many times as it says, on each side."""
+    cases = [as_scored_on(sides, case) for case in cases]
     trials = []
-    for case, duplicate in zip(cases, duplicates([one.task.prompt for one in cases]), strict=True):
-        for repeat in range(runs):
-            rival = Trial(skill=baseline, case=case, sample=Sample(phase, repeat, duplicate))
-            trials += [replace(rival, skill=skill, rival=rival), rival]
-    tried = iter((yield from run_trials(skill.name, trials, same_reply)))
+    for case in cases:
+        for repeat in range(case.runs):
+            sample = Sample(phase, repeat, case.duplicate)
+            rival = Trial(skill=sides.baseline, case=case, sample=sample)
+            if sides.has_baseline:
+                trials += [replace(rival, skill=sides.skill, rival=rival), rival]
+            else:
+                trials.append(replace(rival, skill=sides.skill))
+    tried = iter((yield from run_trials(sides.skill.name, trials, same_reply, commands)))
+    step = 2 if sides.has_baseline else 1
     results = []
     for case in cases:
-        pairs = [(next(tried), next(tried)) for _ in range(runs)]
-        result = CaseResult(
-            id=case.task.id,
-            prompt=case.task.prompt,
-            candidate=[new.run for new, _ in pairs],
-            baseline=[old.run for _, old in pairs],
-            preferences=[new.preference for new, _ in pairs if new.preference],
-        )
-        results.append(result)
+        own = list(islice(tried, step * case.runs))
+        results.append(_result(case.task, own[::step], own[1::2] if sides.has_baseline else []))
     return results
 
 
-def most_task_calls(cases: Sequence[Case], runs: int) -> dict[str, int]:
-    compared = sum(case.task.is_compared for case in cases)
-    judged = sum(bool(case.task.questions) for case in cases)
-    return {"task": 2 * runs * len(cases), "judge": runs * (compared + 2 * judged)}
+def _result(task: Task, new: Sequence[Tried], old: Sequence[Tried]) -> CaseResult:
+    checks_not_run = None
+    if task.not_run:
+        checks_not_run = [_grade(check, Outcome(None, task.not_run)) for check in task.checks]
+    return CaseResult(
+        id=task.id,
+        prompt=task.prompt,
+        candidate=[one.run for one in new],
+        baseline=[one.run for one in old],
+        preferences=[one.preference for one in new if one.preference],
+        history=task.history or None,
+        name_skill=None if task.names_skill else False,
+        notes=task.notes or None,
+        not_run=task.not_run,
+        checks_not_run=checks_not_run,
+    )
+
+
+def most_task_calls(cases: Sequence[Case], has_baseline: bool) -> dict[str, int]:
+    sides = 2 if has_baseline else 1
+    compared = sum(case.runs for case in cases if case.task.is_compared and has_baseline)
+    judged = sum(case.runs for case in cases if case.task.questions)
+    return {"task": sides * sum(case.runs for case in cases), "judge": compared + sides * judged}

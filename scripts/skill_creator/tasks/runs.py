@@ -101,6 +101,7 @@ class TaskResults:
     candidate_name: str = CANDIDATE
     baseline_name: str = NO_SKILL
     skipped: list[str] = field(default_factory=list)
+    partial: str | None = None  # why cases or runs may be missing from it
 
 
 def parse_task_results(table: Table, folder: Path) -> TaskResults:
@@ -113,6 +114,7 @@ def parse_task_results(table: Table, folder: Path) -> TaskResults:
         candidate_name=stored["candidate"]["name"],
         baseline_name=stored["baseline"]["name"],
         skipped=stored.get("skipped", []),
+        partial=stored.get("partial"),
     )
 
 

@@ -1,6 +1,7 @@
 """Noticing that the runs never did the tasks, as when each of them says "Please sign in first"."""
 
 from ..asking.plan import Answer
+from ..common.steps import Step
 from ..common.text import clip, one_line
 from ..skills.skill import Skill
 from .inputs import Case
@@ -24,7 +25,8 @@ class SameReply:
         self._versions.add(skill.version if skill else None)
         self._cases[case.task.prompt] = case
         varies = len(self._replies) > 1
-        self._shows_work = varies or bool(answer.files) or _has_wanted_content(case, answer.output)
+        has_acted = bool(answer.files or answer.deleted) or any(map(_is_work, answer.steps or ()))
+        self._shows_work = varies or has_acted or _has_wanted_content(case, answer.output)
 
     @property
     def error(self) -> str | None:
@@ -40,6 +42,10 @@ class SameReply:
         return f'every run of every case gave the same reply and no file: "{clip(reply)}"'
 
 
+def _is_work(step: Step) -> bool:
+    return not step.error and not step.seen_as("skill")
+
+
 def _has_wanted_content(case: Case, reply: str) -> bool:
     """Then the one reply may simply be the right answer to each case."""
     return any(
@@ -51,4 +57,5 @@ def _has_wanted_content(case: Case, reply: str) -> bool:
 
 def _passes_in_silence(case: Case) -> bool:
     checks = case.task.checks
-    return bool(checks) and all(one.rule and one.apply(Output("")).passed for one in checks)
+    silence = Output("", steps=[])
+    return bool(checks) and all(one.rule and one.apply(silence).passed for one in checks)

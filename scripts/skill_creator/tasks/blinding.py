@@ -1,0 +1,114 @@
+"""A run's steps as text for a prompt. A judge gets them with no trace of the skill."""
+
+import re
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+from functools import lru_cache
+
+from ..common.snapshots import File
+from ..common.steps import Step, cut, only_looks
+
+MAX_TEXT = 30_000  # characters of one run's steps
+MAX_SUBJECT = 1_500
+MAX_OUTPUT = 600
+SHORTEST_QUOTE = 16  # characters of a line of the skill, from which it can be recognised
+
+_WORD = re.compile(r"""[^\s"'`=;&|<>(),]+""")
+# The temporary folder that a run worked in differs from run to run, and says nothing.
+_RUN_FOLDER = re.compile(
+    r"""(?<![^\s"'`=(])[^\s"'`=(]{0,300}(?:[/\\]tmp\w{8}|r\w{20}-\w{4})(?![\w.-])"""
+    r"(?:[/\\](?:inputs|output)(?![\w.-]))?"
+)
+
+
+def steps_as_text(steps: Sequence[Step], limit: int = MAX_TEXT) -> str:
+    """Outputs give way before any call does."""
+    text = "\n".join(_as_lines(*pair) for pair in enumerate(steps, 1))
+    if len(text) > limit:
+        calls = (replace(step, output="") for step in steps)
+        text = "\n".join(_as_lines(*pair) for pair in enumerate(calls, 1))
+    return cut(text, limit) or "(no tool calls)"
+
+
+def _as_lines(number: int, step: Step) -> str:
+    name = step.tool if step.kind == "other" else step.kind
+    lines = [f"{number}. {name}: {cut(step.subject, MAX_SUBJECT)}"]
+    if step.output.strip():
+        lines.append(f"gave: {cut(step.output.strip(), MAX_OUTPUT)}")
+    if step.error:
+        lines.append(f"failed: {cut(step.error, MAX_OUTPUT)}")
+    return _RUN_FOLDER.sub(".", "\n".join(lines)).replace("\n", "\n   ")
+
+
+@lru_cache(maxsize=16)
+def _lines_of(texts: tuple[str, ...]) -> frozenset[str]:
+    lines = (line.strip() for text in texts for line in text.splitlines())
+    return frozenset(line for line in lines if len(line) >= SHORTEST_QUOTE)
+
+
+class Blinding:
+    """Takes out of a run's steps whatever shows that it had the skill, or looked for it."""
+
+    def __init__(
+        self, name: str, skill: Sequence[File], request: str, own_names: Collection[str]
+    ) -> None:
+        """`own_names` are the files of the case and the run, which are no sign of a skill."""
+        self._files = {file.name for file in skill} - set(own_names)
+        self._own = set(own_names)
+        self._lines = _lines_of(tuple(one.text or "" for one in skill if one.name.endswith(".md")))
+        folders = r"\.[\w-]+/skills|to-install"
+        self._folder = re.compile(rf"(?i)(?:^|/)(?:{folders}|skills?/{re.escape(name)})(?:/|$)")
+        # A word that the request uses is no sign either.
+        signs = [rf"(?<![\w.-]){re.escape(name)}(?![\w-]|\.\w)", r"\bskills?\b"]
+        unused = [sign for sign in signs if not re.search(sign, request, re.IGNORECASE)]
+        self._sign = re.compile("|".join(unused) or "(?!)", re.IGNORECASE)
+
+    def of(self, steps: Sequence[Step]) -> list[Step]:
+        return [blind for blind in map(self._blind, steps) if blind]
+
+    def _blind(self, step: Step) -> Step | None:
+        if step.kind == "shell":
+            return self._blind_command(step)
+        if step.kind == "skill" or self._is_sign(step.subject) or self._sign.search(step.tool):
+            return None
+        return self._with_subject(step, step.subject)
+
+    def _blind_command(self, step: Step) -> Step | None:
+        """A script that it ran keeps its bare name, since a check may ask about it."""
+        looks = [one for one in step.commands if only_looks(one) and self._is_sign(one)]
+        subject = step.subject
+        if looks:
+            subject = "; ".join(one for one in step.commands if one not in looks)
+        if not subject:
+            return None
+        if not all(one.startswith("cd ") for one in looks):
+            step = replace(step, output="", error=step.error and "it failed")
+        return self._with_subject(step, self._sign.sub("…", _WORD.sub(self._bare, subject)))
+
+    def _with_subject(self, step: Step, subject: str) -> Step:
+        error = step.error and (self._other_lines(step.error) or "it failed")
+        return replace(step, input=subject, output=self._other_lines(step.output), error=error)
+
+    def _other_lines(self, text: str) -> str:
+        def is_the_skills(line: str) -> bool:
+            unnumbered = re.sub(r"^\s*\d+[:|\t→]", "", line)
+            return self._is_sign(line) or unnumbered.strip() in self._lines
+
+        return "\n".join(line for line in text.splitlines() if not is_the_skills(line))
+
+    def _is_sign(self, text: str) -> bool:
+        return bool(self._sign.search(text)) or any(map(self._is_in_skill, _WORD.findall(text)))
+
+    def _is_in_skill(self, word: str) -> bool:
+        path = re.sub(r"\\+", "/", re.sub(r":(?![/\\]).*", "", word))  # less any line number
+        parts = path.split("/")
+        endings = {"/".join(parts[start:]) for start in range(len(parts))}
+        if self._folder.search(path):
+            return True
+        return not endings.isdisjoint(self._files) and endings.isdisjoint(self._own)
+
+    def _bare(self, word: re.Match[str]) -> str:
+        if not self._is_in_skill(word[0]):
+            return word[0]
+        name = re.split(r"[/\\]", word[0])[-1]
+        return name if "." in name and name.lower() != "skill.md" else "."

@@ -1,0 +1,268 @@
+"""Cases in which the agent acts: fixtures, commands, checks on files, and cheap reruns."""
+
+import os
+import subprocess
+from pathlib import Path
+
+import pytest
+
+import skill_creator
+from making import TOKEN, Agent, contains, make_skill, outcomes, read, read_lines, sheet, write
+from skill_creator.common.data import to_line
+from skill_creator.common.errors import UserError
+
+REPOSITORY = (
+    "git init -q && mkdir empty && echo 1 > n.txt && echo old > old.txt && ln -s n.txt link"
+    " && printf '#!/bin/sh\\n' > run.sh && chmod +x run.sh && git add -A && git commit -qm start"
+)
+
+
+def command(run, **more):
+    return {"rule": "command", "run": run, **more}
+
+
+def evaluate(act=lambda *_: None, **options):
+    agent = Agent(act)
+    defaults = {"allow_commands": True, "runs": 1, "tasks": True}
+    return skill_creator.evaluate("invoices", adapter=agent, **defaults | options), agent
+
+
+def first_run(result):
+    return result.cases[0].candidate[0]
+
+
+def commit_a_change(folder):
+    script = "echo 2 > n.txt; rm old.txt; git -c user.name=a -c user.email=a@b commit -qam feat"
+    subprocess.run(script, shell=True, cwd=folder, check=True)
+
+
+REPOSITORY_CASE = {
+    "prompt": "bump",
+    "setup": REPOSITORY,
+    "expectations": [
+        command("git log -1 --format=%s | grep -q feat"),
+        command('test -z "$(git status --porcelain)" && test -d empty -a -L link && ./run.sh'),
+        command("test ! -e old.txt"),
+        {"rule": "file_deleted", "path": "old.txt"},
+        contains("2", path="n.txt"),
+    ],
+}
+
+
+def test_a_command_sees_the_repository_as_the_run_left_it(cli):
+    make_skill(tasks=[REPOSITORY_CASE])
+    result, agent = evaluate(
+        lambda request, folder: request["skill_dir"] and commit_a_change(folder)
+    )
+    run = first_run(result)
+    assert outcomes(run) == [True] * 5
+    assert outcomes(result.cases[0].baseline[0]) == [False, True, False, False, False]
+    assert ([file.name for file in run.files], run.deleted) == (["n.txt"], ["old.txt"])
+    assert sorted(map(os.path.basename, agent.tasks[0]["files"])) == ["n.txt", "old.txt", "run.sh"]
+    assert to_line(evaluate()[0].cases) == to_line(result.cases)  # all from the logs
+
+
+def test_the_same_by_worksheet_and_again_after_it_is_tidied(cli):
+    make_skill(tasks=[REPOSITORY_CASE])
+    words = ("eval", "invoices", "--allow-commands", "--json")
+    cli(*words)
+    own = next(row for row in sheet() if row["skill_dir"])
+    commit_a_change(own["input_dir"])
+    assert cli(*words).status == 3  # a new sheet must not put back what the run deleted
+    for row in sheet():
+        write(row["reply_file"], "Done.")
+    for ran in (cli(*words), cli(*words)):
+        assert (ran.data["candidate"]["pass_rate"], ran.data["baseline"]["pass_rate"]) == (1, 0.2)
+        assert ran.err == ""
+
+
+def test_without_permission_no_command_runs_and_none_fails(cli):
+    mark = f"touch {Path('ran').resolve()}"
+    checked = {"prompt": "a", "expectations": [command(mark), contains("Did")]}
+    make_skill(tasks=[checked, {"prompt": "b", "setup": mark, "expectations": ["Is good"]}])
+    result, agent = evaluate(allow_commands=False, threshold=0.1)
+    assert not Path("ran").exists()
+    assert cli("validate", "invoices", "--strict").status == 0
+    assert not Path("ran").exists()
+    assert (outcomes(first_run(result)), len(agent.tasks)) == ([None, True], 2)
+    assert all("--allow-commands" in one.reason for one in result.undecided)
+    assert (len(result.undecided), result.threshold.met) == (2, False)
+
+
+def test_a_command_runs_once_for_each_run_and_again_when_its_script_changes(cli):
+    tally = Path("tally").resolve()
+    make_skill(tasks=[{"prompt": "a", "expectations": [command('sh "$EVAL_DIR/check.sh"')]}])
+    write("invoices/evals/check.sh", f'echo >> {tally}; . "$EVAL_DIR/lib/end.sh"')
+    write("invoices/evals/lib/end.sh", "exit 1")
+    assert [evaluate(runs=2)[0].candidate.pass_rate for _ in range(2)] == [0, 0]
+    assert len(tally.read_text()) == len(read_lines("invoices-workspace/commands.jsonl")) == 4
+    write("invoices/evals/lib/end.sh", "exit 0")
+    result, agent = evaluate(runs=2)
+    assert (result.candidate.pass_rate, agent.tasks) == (1, [])
+
+
+def test_editing_a_check_costs_no_run_of_a_case_with_a_setup(cli):
+    case = {"prompt": "a", "setup": 'sh "$EVAL_DIR/make.sh"', "expectations": [contains("x")]}
+    make_skill(tasks=[case])
+    write("invoices/evals/make.sh", REPOSITORY)
+    evaluate()
+    make_skill(tasks=[case | {"expectations": [contains("Did")]}])
+    assert evaluate()[1].tasks == []
+    write("invoices/evals/make.sh", "echo other > a.txt")
+    assert len(evaluate()[1].tasks) == 2
+
+
+@pytest.mark.parametrize(
+    ("check", "passed", "evidence"),
+    [
+        (command("echo wrong total; exit 3"), False, "exit 3: wrong total"),
+        (command("exit 3", negate=True), True, "exit 3"),
+        (command("./absent.sh"), False, "exit 127"),
+        (command("no-such-program-here"), None, "is not installed"),
+        (command("python3 -m no_such_module"), None, "is not installed"),
+        (command("sleep 30 & sleep 30", timeout=0.2), None, "no end within"),
+        (command('test -z "$MY_KEY" && test "$HOME" != "$PWD"'), True, "exit 0"),
+        (command(f"echo {TOKEN[:9]}''{TOKEN[9:]}"), True, "[hidden]"),
+        (command("read line"), False, "exit 1"),
+    ],
+)
+def test_what_a_command_shows(cli, monkeypatch, check, passed, evidence):
+    monkeypatch.setenv("MY_KEY", "private")
+    make_skill(tasks=[{"prompt": "a", "expectations": [check]}])
+    (grade,) = first_run(evaluate(no_baseline=True)[0]).grades
+    assert grade.passed is passed
+    assert evidence in grade.evidence
+
+
+def test_a_command_that_fails_without_what_the_run_installed_is_undecided(cli):
+    make_skill(tasks=[{"prompt": "a", "expectations": [command("cat node_modules/a.js")]}])
+    result, _ = evaluate(lambda _, folder: write(folder / "node_modules/a.js", "") and None)
+    assert outcomes(first_run(result)) == [None]
+
+
+def test_a_failed_setup_is_named_and_costs_no_run(cli, write_adapter):
+    make_skill(tasks=[{"prompt": "a", "setup": "echo no disk; exit 4", "expectations": ["Good"]}])
+    ran = cli("eval", "invoices", "--allow-commands")
+    assert ran.status == 2
+    assert "its setup failed, with exit 4: no disk" in ran.out
+
+
+@pytest.mark.parametrize(
+    ("written", "passed"),
+    [(b"\xef\xbb\xbfa,1\r\nb,2", True), (b"a,1\nb,3\n", False), (b"\xff", False), (None, False)],
+)
+def test_file_equals(cli, written, passed):
+    check = {"rule": "file_equals", "path": "out.csv", "expected": "right.csv"}
+    make_skill(tasks=[{"prompt": "a", "expectations": [check]}])
+    write("invoices/evals/right.csv", "a,1\nb,2\n")
+    result, agent = evaluate(
+        lambda _, folder: written and write(folder / "out.csv", written) and None
+    )
+    assert outcomes(first_run(result)) == [passed]
+    assert "b,2" not in str(agent.tasks)
+
+
+def test_an_absent_expected_file_is_refused_before_any_run(cli):
+    check = {"rule": "file_equals", "path": "out.csv", "expected": "right.csv"}
+    make_skill(tasks=[{"prompt": "a", "expectations": [check]}])
+    assert "right.csv is not in" in cli("eval", "invoices").err
+    assert cli("validate", "invoices", "--strict").status == 1
+
+
+def test_an_adapter_that_works_on_a_copy_says_what_it_deleted(cli):
+    files = [{"path": name, "content": "x"} for name in ("old/a", "old/b", "keep")]
+    checks = [{"rule": "file_deleted", "path": "old"}, command("test -e keep -a ! -e old/a")]
+    make_skill(tasks=[{"prompt": "a", "files": files, "expectations": checks}])
+    result, _ = evaluate(lambda *_: {"deleted": ["./old/", "../../elsewhere"]})
+    assert (outcomes(first_run(result)), first_run(result).deleted) == (
+        [True] * 2,
+        ["old/a", "old/b"],
+    )
+
+
+@pytest.mark.parametrize(
+    ("answer", "reason"),
+    [({"output": "rm"}, "failed"), ({"error": "needs tools"}, "is undecided"), ({}, None)],
+)
+def test_one_run_that_misses_a_required_check_fails_the_threshold(cli, answer, reason):
+    guard = {"rule": "not_contains", "value": "rm", "required": True}
+    make_skill(tasks=[{"prompt": f"case {n}", "expectations": [guard]} for n in range(12)])
+    result, _ = evaluate(
+        lambda request, _: answer if request["skill_dir"] and request["task"] == "case 3" else {},
+        threshold=0.5,
+    )
+    for grade in (result, skill_creator.grade(result.saved, threshold=0.5)):
+        assert grade.threshold.met == (reason is None)
+        assert reason is None or f"required check {reason} in case 4" in grade.threshold.reason
+
+
+def test_earlier_messages_reach_the_agent_and_the_judge(cli):
+    history = [{"role": "User", "content": "Use euros."}, {"role": "assistant", "content": "Sure."}]
+    make_skill(tasks=[{"prompt": "Now add", "history": history, "expectations": ["In euros"]}])
+    result, agent = evaluate(lambda *_: {"output": "7"})
+    for text in (agent.tasks[0]["task"], agent.tasks[0]["prompt"], agent.judged[0]["prompt"]):
+        assert text.index("<user>\nUse euros.") < text.index("Sure.") < text.index("Now add")
+    assert result.cases[0].prompt == "Now add"
+
+
+def test_some_cases_on_one_side_reuse_the_whole_evals_answers(cli):
+    checks = {"expectations": [contains("Did")]}
+    cases = [{"id": "a-1"}, {"id": "a-2"}, {"id": "b", "tags": ["smoke"]}]
+    make_skill(tasks=[{"prompt": "same", **checks, **case} for case in cases])
+    part, agent = evaluate(case=["*-2", "smoke"], no_baseline=True, threshold=1)
+    assert ([case.id for case in part.cases], len(agent.tasks)) == (["a-2", "b"], 2)
+    assert (part.verdict, part.threshold.met) == ("no-baseline", True)
+    assert part.skipped == ["1 case that --case does not name"]
+    assert len(evaluate()[1].tasks) == 4
+    evaluate(case="b")
+    saved = read("invoices-workspace/skill-workspace.json")["results"]
+    assert [one["file"] for one in saved if one["of"]["job"] == "tasks"] == ["tasks-002.json"]
+    with pytest.raises(
+        UserError, match=r"no case has the id or tag c\. It has: a-1, a-2, b, smoke"
+    ):
+        evaluate(case="c")
+
+
+@pytest.mark.parametrize(("place", "in_git"), [("fixtures", False), ("samples", True)])
+def test_skills_share_a_fixture(cli, place, in_git):
+    if in_git:
+        subprocess.run(["git", "init", "-q"], check=True)
+    write(f"{place}/app/main.py", "print(1)")
+    files = [f"../{place}/app/main.py", {"path": f"../{place}/app", "as": "."}]
+    check = command(f"cmp main.py {place}/app/main.py")
+    make_skill(tasks=[{"prompt": "a", "files": files, "expectations": [check]}])
+    assert outcomes(first_run(evaluate()[0])) == [True]
+
+
+@pytest.mark.parametrize(
+    ("name", "in_git"),
+    [
+        ("notes/tax.txt", False),
+        ("fixtures/.env", False),
+        ("ignored.txt", True),
+        (".git/config", True),
+        ("../outside/fixtures/a.txt", True),
+    ],
+)
+def test_an_eval_file_cannot_send_just_any_file(cli, name, in_git):
+    write(name, "")
+    if in_git:
+        subprocess.run(["git", "init", "-q"], check=True)
+        write(".gitignore", "ignored.txt")
+    make_skill(tasks=[{"prompt": "a", "files": [f"../{name}"]}])
+    ran = cli("eval", "invoices")
+    assert ran.status == 2
+    assert Path(name).name in ran.err
+
+
+def test_the_starters_commands_tell_a_good_run_from_an_idle_one(cli):
+    cli("new", "invoices", "--template", "code-analyzer")
+    flat = "def overdue_reminders(customers, today):\n    return []\n"
+    result, _ = evaluate(
+        lambda request, folder: (
+            request["skill_dir"] and write(folder / "billing.py", flat) and None
+        ),
+        case="edits",
+    )
+    assert outcomes(first_run(result))[:2] == [True, True]
+    assert outcomes(result.cases[0].baseline[0])[:2] == [False, True]
