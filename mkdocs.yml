@@ -18,6 +18,7 @@ nav:
   - Measure:
       - Evals and results: references/evals-schema.md
       - Checks: references/checks.md
+      - Plugin evals: references/plugin-evals.md
       - Worksheets: references/worksheets.md
       - Runner adapters: references/runner-adapter.md
       - Adapter examples: references/adapter-examples.md

@@ -16,7 +16,10 @@ RUNTIME_WORDS = (
     r"\.claude\b(?!-plugin)|\.agents/|\.codex|\.gemini|claude[ _-]code|\bcodex\b|\bgemini\b"
     r"|opencode|import (anthropic|openai)"
 )
-MAY_NAME_RUNTIMES = ("adapters-examples/", "references/adapter-examples.md", "README.md", "tests/")
+MAY_NAME_RUNTIMES = (
+    *("adapters-examples/", "references/adapter-examples.md", "references/plugin-evals.md"),
+    *("README.md", "tests/"),
+)
 
 
 @pytest.fixture(scope="module")
