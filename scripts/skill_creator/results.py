@@ -88,4 +88,7 @@ def grade_results(
         if labels.get(same_request(run.query), run.should_trigger) != run.should_trigger:
             raise UserError(f'"{run.query}" is labelled both ways.', both)
     grade = grade_triggers(runs, results.skill_name, answered_by).held_to(threshold)
-    return replace(grade, comparison=compare_triggers(grade, grade_triggers(incumbent.runs)))
+    comparison = compare_triggers(grade, grade_triggers(incumbent.runs))
+    sides = {"challenger": results.description, "incumbent": incumbent.description}
+    descriptions = {side: description for side, description in sides.items() if description}
+    return replace(grade, comparison=replace(comparison, descriptions=descriptions or None))

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from ..common import stats
+from ..common.data import left_out_if_none
 from ..common.provenance import AnsweredBy
 from ..common.stats import Interval, Threshold
 from ..common.text import same_request
@@ -55,6 +56,7 @@ class Comparison:
     interval: Interval | None
     unpaired: dict[str, int]  # for each side, the queries that it did not measure
     incumbent: Summary
+    descriptions: dict[str, str] | None = left_out_if_none()  # each side's, where its file says
 
 
 @dataclass(frozen=True, kw_only=True)

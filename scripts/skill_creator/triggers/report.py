@@ -1,5 +1,7 @@
 """What there is to say about a trigger grade."""
 
+from collections.abc import Sequence
+
 from ..common.provenance import about_answerers
 from ..common.stats import FEWEST_DECISIVE, TOO_MANY_GAPS, pairs_to_settle
 from ..common.text import count, points
@@ -8,7 +10,6 @@ from ..render.report import (
     Cell,
     Chart,
     Dot,
-    Items,
     Report,
     Section,
     Table,
@@ -45,8 +46,11 @@ def trigger_report(grade: TriggerGrade) -> Report:
     if comparison := grade.comparison:
         verdict = _about_comparison(comparison) + verdict
         tone = tone_of(comparison.verdict)
-        sections.append(Section("Broken by the challenger", [Items(comparison.broken)]))
-        sections.append(Section("Fixed by the challenger", [Items(comparison.fixed)]))
+        sections += [
+            Section("Descriptions", [_descriptions(comparison)], is_counted=False),
+            Section("Broken by the challenger", [_changed(grade, comparison.broken)]),
+            Section("Fixed by the challenger", [_changed(grade, comparison.fixed)]),
+        ]
     sections += [
         Section("Misses", [_queries(grade, passed=False)]),
         Section("Unmeasured", [_queries(grade, passed=None)], note="These count in no rate."),
@@ -132,6 +136,26 @@ def _dot(summary: Summary, name: str, side: str, tone: Tone) -> Dot:
     )
 
 
+def _descriptions(comparison: Comparison) -> Table:
+    known = comparison.descriptions or {}
+
+    def cells(side: str) -> list[Cell]:
+        description = known.get(side, "Its results do not say.")
+        return [Cell(side.capitalize(), style="name"), Cell(description, style="prose")]
+
+    return Table(("Side", "Description"), ["challenger", "incumbent"] if known else [], cells)
+
+
+def _changed(grade: TriggerGrade, queries: Sequence[str]) -> Table:
+    by_text = {query.query: query for query in grade.queries}
+    heads = ("Query", "Should trigger", "Challenger's runs that triggered")
+    return Table(heads, [by_text[query] for query in queries], _cells)
+
+
+def label_cell(should_trigger: bool) -> Cell:
+    return Cell("yes", badge="accent") if should_trigger else Cell("no", badge="plain")
+
+
 def _queries(grade: TriggerGrade, passed: bool | None) -> Table:
     queries = [query for query in grade.queries if query.passed is passed]
     return Table(("Query", "Should trigger", "Runs that triggered"), queries, _cells)
@@ -141,9 +165,10 @@ def _cells(query: QueryGrade) -> list[Cell]:
     evidence = tag("small", query.evidence) if query.evidence else None
     error = ""
     if query.errors:
-        error = f"{count(len(query.errors), 'run')} unmeasured: {query.errors[0]}"
+        causes = "; ".join(dict.fromkeys(query.errors))
+        error = f"{count(len(query.errors), 'run')} unmeasured: {causes}"
     return [
         Cell(query.query, style="prose", detail=evidence, error=error),
-        Cell("yes", badge="accent") if query.should_trigger else Cell("no", badge="plain"),
+        label_cell(query.should_trigger),
         number(query.trigger_rate, f"{query.triggers:,} of {query.runs:,}"),
     ]
