@@ -165,7 +165,8 @@ def test_a_lead_that_the_budget_cannot_confirm_is_too_few():
 @every_budget
 def test_nothing_is_proposed_when_nothing_fails(budget):
     outcome, subject = play(Table([1] * 20, [1] * 20), budget)
-    assert (outcome.verdict, outcome.baseline, subject.asked) == ("nothing-fails", 1, [])
+    assert (outcome.verdict, subject.asked) == ("nothing-fails", [])
+    assert set(outcome.scores.values()) == {1}
     assert len(subject.runs) <= 42
 
 

@@ -21,7 +21,7 @@ from ..tasks.running import Trial, Tried, run_trials
 from ..tasks.runs import Grade
 from ..tasks.same_reply import SameReply
 from .confirm import ORIGINAL, Run
-from .history import unified_diff
+from .history import LEVEL, unified_diff
 from .loop import Brief, Loop, Settings, Version
 from .rewrites import shaped_like, size_limit, why_not_whole
 from .search import Attempt
@@ -32,7 +32,6 @@ OUTPUT_SHOWN = 3000
 DIFF_SHOWN = 1500
 BREAKING_WARNINGS = ("missing-file", "script-syntax", "empty-body")
 FEEDBACK = "Needs none of this feedback, which was given on an earlier output: "
-LEVEL = 0.5  # the original's score on a case that is decided by comparison with the original
 
 
 def with_feedback(case: Case, feedback: Mapping[str, str]) -> Case:
@@ -94,6 +93,9 @@ class Improve(Loop):
         is_judged = any(case.task.questions for case in self.cases)
         return {"task": runs, "judge": runs if is_judged else 0}
 
+    def is_blind(self, case: int) -> bool:
+        return self.cases[case].task.is_compared
+
     def _skill_in(self, files: Mapping[str, str]) -> Skill:
         skill = self.skill
         for name, text in files.items():
@@ -120,11 +122,12 @@ class Improve(Loop):
             is_preferred = None if preference.winner is None else preference.winner == "candidate"
             grade = Grade("Preferred to the original", is_preferred, preference.evidence)
             result = replace(result, grades=[grade])
+            self.preferences[run] = preference
         self.runs[run] = result
         # Its partner is scored apart, so a check cannot be left out on both sides: the run is.
         gaps = [result.error, *(one.evidence for one in result.grades if one.passed is None)]
         if gap := next(filter(None, gaps), None):
-            self.errors.append(gap)
+            self.errors.append((self.prompts[run.case], gap))
             return None
         if preference:
             return preference.score

@@ -14,10 +14,22 @@ from ..common.text import encode, tokens
 from ..skills.secrets import find_secret
 from ..skills.skill import Skill
 from ..tasks.running import duplicates
-from ..tasks.runs import TaskRun
+from ..tasks.runs import Preference, TaskRun
 from .confirm import ORIGINAL, LoopVerdict, Pair, Run, first_sweep, is_clearly_worse
-from .history import CaseChange, Command, LoopResult, Step, unified_diff
+from .history import (
+    CaseChange,
+    Command,
+    Failure,
+    Gap,
+    LoopResult,
+    RunPair,
+    Step,
+    tally_of,
+    unified_diff,
+)
 from .search import Attempt, Budget, Outcome, Proposal, most_calls, search
+
+Scores = dict[int, dict[Run, float]]  # one version's measured runs, by case
 
 ATTEMPTS_SHOWN = 8
 REASONS_SHOWN = 5
@@ -59,6 +71,18 @@ class Brief:
     variation: str
 
 
+def _by_version(scores: Mapping[Run, float | None]) -> dict[int, Scores]:
+    versions: dict[int, Scores] = {}
+    for run, score in scores.items():
+        if score is not None:
+            versions.setdefault(run.version, {}).setdefault(run.case, {})[run] = score
+    return versions
+
+
+def _rate(scores: Scores, cases: Iterable[int]) -> float | None:
+    return stats.mean(stats.mean(scores[case].values()) for case in cases)
+
+
 class Loop(ABC):
     """A subject for `search`. Version 0 is the original."""
 
@@ -77,7 +101,8 @@ class Loop(ABC):
         self.criticised: list[int] = []  # the cases that the user gave feedback on
         self.inputs: list[Path] = []  # the files that the cases came from
         self.runs: dict[Run, TaskRun] = {}
-        self.errors: list[str] = []
+        self.preferences: dict[Run, Preference] = {}
+        self.errors: list[tuple[str, str]] = []  # a case's prompt, and why a run has no score
         self.remarks: list[str] = []
         self.broken: str | None = None  # why none of its runs can be believed, if so
         self._cases = digest(sorted(prompts))
@@ -106,6 +131,13 @@ class Loop(ABC):
         """The neighbours' queries that the finalist takes; None if that could not be measured."""
         yield []
         return []
+
+    def is_blind(self, case: int) -> bool:
+        """Whether a score on it is a comparison with the original, and so no rate."""
+        return False
+
+    def should_trigger(self, case: int) -> bool | None:
+        return None
 
     def suspicions(self) -> list[str]:
         """What may be wrong, other than the skill, when nothing is adopted."""
@@ -237,7 +269,7 @@ class Loop(ABC):
         if verdict == "unmeasured":
             refusals = [one.reason for one in outcome.attempts if one.outcome == "refused"]
             causes += [f"A rewrite was refused. {reason}" for reason in refusals]
-            causes += [f"A run was unmeasured: {error}" for error in self.errors]
+            causes += [f"A run was unmeasured: {error}" for _, error in self.errors]
         if verdict == "nothing-fails" and outcome.attempts:
             causes.append(
                 "The judge finds that the original already meets your feedback, so no run can "
@@ -257,6 +289,7 @@ class Loop(ABC):
         while self.lineage[0] != ORIGINAL:
             self.lineage.insert(0, parents[self.lineage[0]])
         cases = self._changes(outcome.pairs)
+        scores = {} if self.broken else _by_version(outcome.scores)
         held_out_gains = [case.gain for case in cases if case.held_out and case.gain is not None]
         interval = stats.mean_interval(held_out_gains)
         shown_direction = {"adopted": "better", "worse": "worse"}.get(verdict)
@@ -266,11 +299,15 @@ class Loop(ABC):
         baseline = Step(
             version="v0",
             parent=None,
-            expectation_pass_rate=None if self.broken else outcome.baseline,
             is_current_best=best == ORIGINAL,
             outcome="baseline",
             text=original.text,
         )
+        steps = [self._scored(baseline, scores.get(ORIGINAL, {}), {})]
+        for attempt in attempts:
+            own_scores = scores.get(attempt.version, {})
+            step = self._step(attempt, best)
+            steps.append(self._scored(step, own_scores, scores.get(attempt.parent, {})))
         return LoopResult(
             command=self.command,
             skill_name=self.skill.name,
@@ -294,7 +331,9 @@ class Loop(ABC):
             },
             stolen=stolen,
             cases=cases,
-            iterations=[baseline, *(self._step(attempt, best) for attempt in attempts)],
+            failures=self._failures(scores.get(ORIGINAL, {})),
+            unmeasured=self._gaps(),
+            iterations=steps,
             false_adoption_bound=stats.ALPHA,
         )
 
@@ -302,7 +341,6 @@ class Loop(ABC):
         return Step(
             version=f"v{attempt.version}",
             parent=f"v{attempt.parent}",
-            expectation_pass_rate=attempt.score,
             grading_result="won" if attempt.outcome == "kept" else "lost",
             is_current_best=attempt.version == best,
             outcome=attempt.outcome,
@@ -311,21 +349,81 @@ class Loop(ABC):
             text=self.versions[attempt.version].text,
         )
 
+    def _scored(self, step: Step, own: Scores, parent: Scores) -> Step:
+        """With what was measured of it. A rewrite may be dropped after a few of the cases."""
+        rated = [case for case in own if not self.is_blind(case)]
+        is_partial = len(rated) < sum(not self.is_blind(case) for case in self.train)
+        is_comparable = is_partial and all(case in parent for case in rated)
+        compared = [score for case in own if self.is_blind(case) for score in own[case].values()]
+        return replace(
+            step,
+            expectation_pass_rate=_rate(own, rated),
+            cases_run=len(rated),
+            parent_pass_rate=_rate(parent, rated) if is_comparable else None,
+            blind=tally_of(compared) if step.parent else None,
+        )
+
+    def _failures(self, original: Scores) -> list[Failure]:
+        failures = []
+        for case in sorted(original, key=lambda case: (_rate(original, [case]), case)):
+            scores = original[case]
+            failed = [run for run, score in scores.items() if score < 1]
+            if failed and not self.is_blind(case):
+                failure = Failure(
+                    prompt=self.prompts[case],
+                    failed=len(failed),
+                    runs=len(scores),
+                    should_trigger=self.should_trigger(case),
+                    run=self.runs.get(min(failed, key=scores.__getitem__)),
+                )
+                failures.append(failure)
+        return failures
+
+    def _gaps(self) -> list[Gap]:
+        by_error: dict[str, list[str]] = {}
+        for prompt, error in self.errors:
+            by_error.setdefault(error, []).append(prompt)
+        return [
+            Gap(error=error, runs=len(prompts), prompts=list(dict.fromkeys(prompts)))
+            for error, prompts in by_error.items()
+        ]
+
     def _changes(self, pairs: Sequence[Pair]) -> list[CaseChange]:
         """Only the first sweep counts: later pairs were chosen for their results."""
-        by_case: dict[int, list[Pair]] = {}
+        counted: dict[int, list[Pair]] = {}
         for pair in first_sweep(pairs):
             if pair.before is not None and pair.after is not None:
-                by_case.setdefault(pair.case, []).append(pair)
+                counted.setdefault(pair.case, []).append(pair)
+        with_runs: dict[int, list[Pair]] = {}
+        for pair in pairs:
+            if pair.finalist in self.runs:
+                with_runs.setdefault(pair.case, []).append(pair)
         return [
-            CaseChange(
-                prompt=self.prompts[case],
-                held_out=case in self.held_out,
-                pairs=len(own),
-                before=stats.mean(pair.before for pair in own),
-                after=stats.mean(pair.after for pair in own),
-                before_run=self.runs.get(own[0].original),
-                after_run=self.runs.get(own[0].finalist),
-            )
-            for case, own in sorted(by_case.items())
+            self._change(case, own, with_runs.get(case, []))
+            for case, own in sorted(counted.items())
         ]
+
+    def _change(self, case: int, counted: Sequence[Pair], every: Sequence[Pair]) -> CaseChange:
+        is_blind = self.is_blind(case)
+        first = self._runs_of(counted[0])
+        return CaseChange(
+            prompt=self.prompts[case],
+            held_out=case in self.held_out,
+            pairs=len(counted),
+            before=None if is_blind else stats.mean(pair.before for pair in counted),
+            after=None if is_blind else stats.mean(pair.after for pair in counted),
+            blind=tally_of(pair.after for pair in counted) if is_blind else None,
+            should_trigger=self.should_trigger(case),
+            before_run=first.before_run,
+            after_run=first.after_run,
+            preference=first.preference,
+            other_runs=[self._runs_of(pair) for pair in every if pair != counted[0]] or None,
+        )
+
+    def _runs_of(self, pair: Pair) -> RunPair:
+        after = self.runs.get(pair.finalist)
+        preference = self.preferences.get(pair.finalist)
+        if after and preference:  # the proposer reads it as a check, which a tie would fail
+            after = replace(after, grades=())
+        before = self.runs.get(pair.original)
+        return RunPair(before_run=before, after_run=after, preference=preference)

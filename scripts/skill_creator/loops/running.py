@@ -1,5 +1,6 @@
 """Running a loop in its workspace: from the options to the checkpoint, and past it."""
 
+import shlex
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timezone
@@ -20,11 +21,11 @@ from ..skills.skill import Skill
 from .applying import checkpoint_to_apply, digests_of, shown_change, surroundings
 from .checkpoints import Change, Checkpoint, Checkpoints
 from .confirm import ORIGINAL
-from .history import Command, LoopResult, unified_diff
+from .history import Command, LoopResult, Step, unified_diff
 from .loop import Loop
 from .options import LoopOptions
 from .preparing import prepare
-from .report import loop_report
+from .report import about_skill, loop_report
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -101,7 +102,8 @@ def run_loop(
         apart = [*loop.inputs, *(skill.root / name for name in original)]
         around = surroundings(skill, options.command, options.library, apart)
         result = replace(_run(loop, session, options.run_kind), batch_size=batch.size)
-        _, table, report = _publish(session, loop, result)
+        same_loop = _command_for(loop, folder if answerers.options.workspace else None)
+        _, table, report = _publish(session, loop, result, about_skill(result, same_loop))
         change = Change(
             command=options.command,
             skill=workspace.subject,
@@ -127,12 +129,16 @@ def run_loop(
         if is_applied and shown not in (None, change):
             session.note("This is another rewrite than the one that was waiting. Read it first.")
             is_applied = False
+        message = ""
+        if is_applied:
+            message = checkpoints.apply(change)
+            _publish(session, loop, result, about_skill(result, same_loop, is_applied=True))
         return LoopRun(
             **as_dict(result),
             applied=is_applied,
             report=report,
             table=table,
-            message=checkpoints.apply(change) if is_applied else "",
+            message=message,
             skill=skill.root,
             workspace=folder,
         )
@@ -164,7 +170,24 @@ def _run(loop: Loop, session: Session, run_kind: str) -> LoopResult:
     )
 
 
-def _publish(session: Session, loop: Loop, result: LoopResult) -> list[Path]:
+def _whole_score(step: Step, result: LoopResult) -> float | None:
+    """A column of scores invites comparison, so one over fewer cases is left blank."""
+    return None if result.is_partial(step) else step.expectation_pass_rate
+
+
+def _command_for(loop: Loop, workspace: Path | None) -> str:
+    """For a page, which is shared: a folder outside the current one has only its last name."""
+
+    def shown(path: Path) -> str:
+        whole = path.resolve()
+        here = Path.cwd().resolve()
+        return whole.relative_to(here).as_posix() if whole.is_relative_to(here) else whole.name
+
+    where = ["--workspace", shown(workspace)] if workspace else []
+    return shlex.join([loop.command, shown(loop.skill.root), *where])
+
+
+def _publish(session: Session, loop: Loop, result: LoopResult, next_step: str) -> list[Path]:
     workspace = session.workspace
     for old in (workspace.path / "patches").glob(f"{loop.command}-[0-9][0-9].patch"):
         workspace.remove(f"patches/{old.name}")
@@ -173,13 +196,13 @@ def _publish(session: Session, loop: Loop, result: LoopResult) -> list[Path]:
         workspace.write(f"patches/{loop.command}-{number:02}.patch", unified_diff(before, after))
     header = ("version", "parent", "training_score", "outcome", "reason", "note", "format_version")
     rows = [
-        (s.version, s.parent, s.expectation_pass_rate, s.outcome, s.reason, s.note, FORMAT_VERSION)
+        (s.version, s.parent, _whole_score(s, result), s.outcome, s.reason, s.note, FORMAT_VERSION)
         for s in result.iterations
     ]
     files = {
         "history.json": to_json(versioned(result)),
         "results.csv": to_sheet(header, rows),
-        REPORT_FILE: as_page(loop_report(result)),
+        REPORT_FILE: as_page(loop_report(result, next_step)),
     }
     identity = session.identity(replace(result, answered_by=()))
     return workspace.publish(loop.command, identity, files)

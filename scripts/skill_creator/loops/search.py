@@ -8,14 +8,13 @@ from __future__ import annotations
 
 import math
 from collections import defaultdict
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from random import Random
 from statistics import fmean
 from typing import Literal, Protocol
 
 from ..asking.plan import Plan
-from ..common.stats import mean
 from .confirm import ORIGINAL, Effort, LoopVerdict, Pair, Run, confirm, repeats, unmeasured
 
 PHASE = "search"
@@ -35,7 +34,6 @@ class Attempt:
     parent: int
     outcome: Literal["kept", "dropped", "refused"]
     reason: str
-    score: float | None = None  # on training; the parent's stands in for cases that it never ran
 
 
 class Subject(Protocol):
@@ -107,7 +105,7 @@ class Outcome:
     verdict: LoopVerdict
     finalist: int | None = None
     attempts: Sequence[Attempt] = ()
-    baseline: float | None = None  # the original's training score in the search
+    scores: Mapping[Run, float | None] = field(default_factory=dict)  # of the search's own runs
     pairs: Sequence[Pair] = ()
 
     @property
@@ -240,14 +238,9 @@ class _Race:
                 parent=leader,
                 outcome="kept" if version == winner else "dropped",
                 reason=reason,
-                score=self.score(version, leader),
             )
             self.attempts.append(attempt)
         return winner
-
-    def score(self, version: int, parent: int) -> float | None:
-        own = self.means(version)
-        return mean((self.means(parent) | own).values()) if own else None
 
     def challenge(self, rival: int, leader: int) -> Plan[bool]:
         """Sweep all the cases, then rerun both where they differ, while the rival keeps up."""
@@ -316,6 +309,5 @@ class _Race:
         return {case for case in old.keys() & new.keys() if min(new[case]) > max(old[case])}
 
     def outcome(self, verdict: LoopVerdict) -> Outcome:
-        return Outcome(
-            verdict, attempts=self.attempts, baseline=mean(self.means(ORIGINAL).values())
-        )
+        scores = {run: score for runs in self.runs.values() for run, score in runs.items()}
+        return Outcome(verdict, attempts=self.attempts, scores=scores)

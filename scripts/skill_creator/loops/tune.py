@@ -82,6 +82,9 @@ class Tune(Loop):
         obvious_hit = 1
         return {"trigger": runs + obvious_hit + 2 * BEST_OF * len(self.their_queries)}
 
+    def should_trigger(self, case: int) -> bool:
+        return self.queries[case].should_trigger
+
     def listing(self, version: int) -> Listing:
         if version not in self._listings:
             description = self.versions[version].text
@@ -93,13 +96,14 @@ class Tune(Loop):
             trigger_request(self.listing(run.version), self.prompts[run.case], self.sample(run))
             for run in runs
         ]
-        self.errors += [answer.error for answer in answers if answer.error]
         self._has_seen_a_load |= any(answer.triggered for answer in answers)
         newest = max(run.version for run in runs)
         if not self._has_seen_a_load and newest != ORIGINAL and self.settings.is_by_adapter:
             yield from self._try_an_obvious_hit(newest)
         scores: list[float | None] = []
         for run, answer in zip(runs, answers, strict=True):
+            if answer.error:
+                self.errors.append((self.prompts[run.case], answer.error))
             is_right = answer.triggered == self.queries[run.case].should_trigger
             scores.append(None if answer.error or self.broken else float(is_right))
         return scores
@@ -179,7 +183,7 @@ class Tune(Loop):
             f"{self.settings.phase} neighbours",
             1 if self.settings.is_self_assessed else None,
         )
-        self.errors += [run.error for run in runs if run.error]
+        self.errors += [(run.query, run.error) for run in runs if run.error]
         grade = grade_triggers(runs)
         if grade.summary.has_too_many_gaps:
             return None

@@ -49,12 +49,15 @@ def _row(chart: Chart, dot: Dot) -> Html:
         shapes.append(upright("mark", mark))
     show = points if chart.is_signed else percent
     figures = [tag("span.muted" if dot.value is None else "b", show(dot.value))]
+    if dot.is_partial:
+        figures.append(tag("small", "partial"))
     if dot.interval:
         low, high = dot.interval
         shapes.append(tag("line.range", x1=_x(chart, low), x2=_x(chart, high), y1="50%", y2="50%"))
         figures.append(tag("small", f"{_number(chart, low)} to {_number(chart, high)}"))
     if dot.value is not None:
-        shapes.append(tag("circle", cx=_x(chart, dot.value), cy="50%", r=7))
+        circle = "circle.partial" if dot.is_partial else "circle"
+        shapes.append(tag(circle, cx=_x(chart, dot.value), cy="50%", r=7))
     outcome = [" ", badge(dot.badge)] if dot.badge else None
     label = tag("div", dot.label, outcome, tag("small", without_folders(dot.note)))
     drawing = tag("svg", shapes, aria_hidden="true")

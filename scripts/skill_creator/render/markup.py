@@ -56,14 +56,18 @@ def _allowed(source: str) -> str:
     return f"'sha256-{base64.b64encode(hashed).decode()}'"
 
 
-def document(title: str, assets: str, *content: Content) -> str:
-    """A whole page. Its policy lets it run its own script and style, and fetch nothing."""
+def document(title: str, assets: str, *content: Content, has_frames: bool = False) -> str:
+    """A whole page. Its policy lets it run its own script, and fetch nothing."""
     style = asset("page.css", f"{assets}.css")
     script = asset("page.js", f"{assets}.js")
     policy = (
         "default-src 'none'; base-uri 'none'; form-action 'none'; "
-        f"style-src {_allowed(style)}; script-src {_allowed(script)}; img-src data:"
+        f"script-src {_allowed(script)}; img-src data:; "
     )
+    if has_frames:  # a frame is held to this policy too, and the page in it has its own styles
+        policy += "style-src 'unsafe-inline' data:; font-src data:; frame-src blob:"
+    else:
+        policy += f"style-src {_allowed(style)}"
     head = tag(
         "head",
         tag("meta", charset="utf-8"),

@@ -40,7 +40,8 @@ def span_of_points(interval: Interval | None) -> str:
 class Cell:
     text: str
     _: KW_ONLY
-    style: Literal["text", "name", "prose", "number"] = "text"
+    # A sentence is ours, with `code` in backticks. Prose is somebody else's, and shown as it is.
+    style: Literal["text", "name", "sentence", "prose", "number"] = "text"
     value: float | None = None  # what a number sorts by
     badge: Tone | None = None
     error: str = ""
@@ -66,6 +67,8 @@ class Table:
     cells: Callable[[Any], Sequence[Cell | str]]
     _: KW_ONLY
     is_sortable: bool = False
+    labels: Callable[[Any], Sequence[str]] | None = None  # a row's groups, for a page's filter
+    shortcuts: Sequence[str] = ()  # the labels that get a button
     terminal_columns: int | None = None  # how many of the first columns a terminal has room for
 
     def row(self, item: Any) -> list[Cell]:
@@ -86,6 +89,7 @@ class Dot:
     note: str = ""
     tone: Tone = "accent"
     badge: str = ""
+    is_partial: bool = False  # over fewer cases than the others, so not to be compared with them
 
 
 @dataclass(frozen=True)
@@ -117,9 +121,7 @@ class Cards:
     """Detail that only a page has room for, such as whole outputs side by side."""
 
     items: Sequence[Any]
-    draw: Callable[[Any], Content]
-    _: KW_ONLY
-    footer: Content = None
+    draw: Callable[[Sequence[Any]], Content]  # given all those that are shown, to share out room
 
 
 Block = Table | Items | Chart | Bars | Diff | Cards
@@ -147,5 +149,6 @@ class Report:
     tone: Tone
     verdict: Sequence[str]  # the headline first
     sections: Sequence[Section]
+    next_step: str = ""  # for a page: a terminal is told by the command, which knows its flags
     answerers: Sequence[str] = ()
     folders: Sequence[str] = ()  # paths on a page start from these

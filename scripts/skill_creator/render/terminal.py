@@ -61,7 +61,7 @@ def _chart(chart: Chart) -> str:
     rows = [
         (
             f"{dot.label} {dot.badge}".strip(),
-            show(dot.value),
+            show(dot.value) + (" (partial)" if dot.is_partial else ""),
             show_interval(dot.interval) if dot.interval else "",
             clip(dot.note, LAST_CELL_WIDTH),
         )

@@ -1,13 +1,11 @@
 """What there is to say about a task grade."""
 
 from collections import Counter
-from functools import partial
 
 from ..common.provenance import about_answerers
 from ..common.stats import TOO_MANY_GAPS, Direction
 from ..common.text import clip, count, percent, points
 from ..render.report import (
-    Cards,
     Cell,
     Chart,
     Dot,
@@ -20,7 +18,7 @@ from ..render.report import (
     span_of_points,
     tone_of,
 )
-from .cards import case_card, feedback_export, seconds
+from .cards import case_cards, seconds
 from .grading import Side, TaskGrade, as_scored, case_rate
 from .runs import CANDIDATE, NO_SKILL, OLD_SKILL, Grade
 
@@ -43,7 +41,6 @@ WEAKNESSES = {
 
 def task_report(grade: TaskGrade) -> Report:
     names = [_heading(grade.candidate), _heading(grade.baseline)]
-    card = partial(case_card, names=names, skill_name=grade.skill_name)
     not_run = {case.id for case in grade.cases if case.not_run}
     undecided = Table(
         ("Case", "Check", "Why"),
@@ -61,7 +58,7 @@ def task_report(grade: TaskGrade) -> Report:
         Section("Weak checks", [_weak(grade)], note="These cannot tell the sides apart."),
         Section("Not applied", [_notes(grade)]),
         Section("Skipped", [Items(grade.skipped)]),
-        Section("Cases", [Cards(grade.cases, card, footer=feedback_export())]),
+        Section("Cases", [case_cards(grade, names)]),
     ]
     return Report(
         kind="Task report",
