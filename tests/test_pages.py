@@ -677,4 +677,19 @@ def test_the_audit_sorts_and_filters_by_keyboard(visit):
     assert [order("Rubric"), order("Rubric"), order("Rank")] == ["acb", "cab", "bca"]
     assert "60 of 75" in page.text_content(".sortable")
     page.keyboard.type("/RAMBLES")
-    assert (order(), page.inner_text("#matches")) == ("c", "1 of 3")
+    assert (order(), page.inner_text("#matches")) == ("c", "These words are in 1 of 3")
+
+
+def test_the_audits_filter_counts_as_its_header_does(visit):
+    # One is only named after the rule, and one has its finding past those that are listed.
+    named = replace(ranked("long-body"), has_evals=True)
+    late = Problem("long-body", 9, "it is long").found_in("lib/late-2/SKILL.md")
+    many = replace(ranked("late"), findings=[*ranked("late").findings * 25, late], errors=1)
+    audit = replace(library("x", named, many), shared_faults={"long-body": 1})
+    page = visit(audit_page(audit))
+    buttons = page.locator(".shortcuts button")
+    assert buttons.all_inner_texts() == ["with errors", "without evals", "long-body"]
+    for button in buttons.all():
+        button.click()
+        assert page.inner_text("#matches") == "1 of 2"
+        assert page.locator(".sortable td > b:visible").all_inner_texts() == ["late"]

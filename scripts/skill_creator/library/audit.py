@@ -56,6 +56,7 @@ class Ranked:
 class Collision:
     skills: tuple[str, str]
     paths: tuple[str, str]
+    descriptions: tuple[str, str] = ("", "")
     likeness: float
     shared: Sequence[str]
 
@@ -119,6 +120,7 @@ def _collisions(skills: Sequence[Checked]) -> list[Collision]:
         Collision(
             skills=(_name(skills[first]), _name(skills[second])),
             paths=(skills[first].folder.path, skills[second].folder.path),
+            descriptions=(skills[first].description, skills[second].description),
             likeness=likeness,
             shared=shared,
         )

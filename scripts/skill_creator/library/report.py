@@ -6,11 +6,13 @@ from ..common.provenance import about_answerers
 from ..common.text import count, percent
 from ..render.charts import badge
 from ..render.markup import Content, tag
-from ..render.page import bullets, fold
+from ..render.page import bullets, fold, with_code
 from ..render.report import Bars, Cell, Dot, Report, Section, Table, Tone, number
 from ..skills.rules import Finding
 from .audit import Audit, Collision, Ranked
 from .rubric import Rubric
+
+GROUPS = ("with errors", "in a competing pair", "without evals")
 
 
 def audit_report(audit: Audit) -> Report:
@@ -69,8 +71,10 @@ def _from(root: str, path: str) -> str:
     return path.removeprefix(os.path.join(root, ""))
 
 
-def _named(name: str, path: str) -> Cell:
-    return Cell(name, style="name", detail=None if path == name else [" ", tag("small", path)])
+def _named(name: str, path: str, description: str = "") -> Cell:
+    where = None if path == name else [" ", tag("small", path)]
+    said = tag("div.prose", description) if description else None
+    return Cell(name, style="name", detail=[where, said])
 
 
 def _ranking(audit: Audit, root: str) -> Table:
@@ -81,7 +85,7 @@ def _ranking(audit: Audit, root: str) -> Table:
         return [
             number(place + 1),
             _named(skill.name, _from(root, skill.path)),
-            Cell(skill.next_step, detail=_detail(skill)),
+            Cell(skill.next_step, style="sentence", detail=_detail(skill)),
             *([_total(skill.rubric)] if is_scored else []),
             number(skill.errors, badge="bad" if skill.errors else None),
             number(skill.warnings),
@@ -92,7 +96,28 @@ def _ranking(audit: Audit, root: str) -> Table:
     first = ["Rank", "Skill", "Next step", *(["Rubric"] if is_scored else [])]
     heads = [*first, "Errors", "Warnings", "Evals", "Description length"]
     places = range(len(audit.skills))
-    return Table(heads, places, cells, is_sortable=True, terminal_columns=len(first))
+    labels = _labels(audit)
+    in_use = {label for own in labels for label in own}
+    return Table(
+        heads,
+        places,
+        cells,
+        is_sortable=True,
+        labels=labels.__getitem__,
+        shortcuts=[label for label in (*GROUPS, *audit.shared_faults) if label in in_use],
+        terminal_columns=len(first),
+    )
+
+
+def _labels(audit: Audit) -> list[list[str]]:
+    """For each skill, the groups that the header counts it in, and the rules that it breaks."""
+    competing = {path for pair in audit.collisions for path in pair.paths}
+    labels = []
+    for skill in audit.skills:
+        facts = (skill.errors > 0, skill.path in competing, not skill.has_evals)
+        groups = [group for group, is_in in zip(GROUPS, facts, strict=True) if is_in]
+        labels.append(groups + sorted({finding.rule for finding in skill.findings}))
+    return labels
 
 
 def _total(rubric: Rubric | None) -> Cell:
@@ -105,7 +130,7 @@ def _detail(skill: Ranked) -> Content:
     def finding(one: Finding) -> Content:
         file = one.path.removeprefix(skill.path).lstrip("/") or "."
         where = tag("small", f"{file}:{one.line} · {one.rule}")
-        return [badge(one.severity), f" {one.sentence} {one.remedy}", where]
+        return [badge(one.severity), with_code(f" {one.sentence} {one.remedy}"), where]
 
     folds: list[Content] = []
     if skill.findings:
@@ -120,7 +145,7 @@ def _scores(rubric: Rubric) -> Content:
         score = rubric.scores[name]
         shown = "not measured" if score is None else f"{score} out of 10"
         title = name.replace("_", " ").capitalize()
-        return [f"{title}: {shown}", tag("small", rubric.advice.get(name))]
+        return [f"{title}: {shown}", tag("small", with_code(rubric.advice.get(name, "")))]
 
     return fold("Rubric scores", bullets(list(rubric.scores), dimension))
 
@@ -129,6 +154,7 @@ def _collisions(audit: Audit, root: str) -> Table:
     def cells(pair: Collision) -> list[Cell | str]:
         paths = [_from(root, path) for path in pair.paths]
         likeness = number(pair.likeness, percent(pair.likeness))
-        return [*map(_named, pair.skills, paths), ", ".join(pair.shared), likeness]
+        skills = map(_named, pair.skills, paths, pair.descriptions)
+        return [*skills, ", ".join(pair.shared), likeness]
 
     return Table(("Skill", "Competes with", "Shared words", "Likeness"), audit.collisions, cells)
