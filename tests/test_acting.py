@@ -2,12 +2,24 @@
 
 import os
 import subprocess
+import zipfile
 from pathlib import Path
 
 import pytest
 
 import skill_creator
-from making import TOKEN, Agent, contains, make_skill, outcomes, read, read_lines, sheet, write
+from making import (
+    TOKEN,
+    Agent,
+    contains,
+    make_skill,
+    outcomes,
+    read,
+    read_lines,
+    sheet,
+    shell,
+    write,
+)
 from skill_creator.common.data import to_line
 from skill_creator.common.errors import UserError
 
@@ -266,3 +278,89 @@ def test_the_starters_commands_tell_a_good_run_from_an_idle_one(cli):
     )
     assert outcomes(first_run(result))[:2] == [True, True]
     assert outcomes(result.cases[0].baseline[0])[:2] == [False, True]
+
+
+class Improver(Agent):
+    """Its runs say what the skill's body says, and its proposer adds `lesson` to the body."""
+
+    def __init__(self, lesson, gives_steps=True):
+        super().__init__(self.follow)
+        self.lesson, self.gives_steps = lesson, gives_steps
+
+    def follow(self, request, folder):
+        body = request["skill_text"].split("---")[2]
+        write(folder / "out.txt", body)
+        is_pushing = "push" in body and request["task"] == "bill 0"
+        steps = [shell("git push" if is_pushing else "python build.py", error="no such column")]
+        return {"steps": steps} if self.gives_steps else {}
+
+    def propose(self, request):
+        self.proposals.append(request)
+        return {"text": request["current"] + self.lesson}
+
+
+def bills(required):
+    guard = {"rule": "tool_used", "input": "git push", "max": 0, "required": required}
+    checks = [command("grep EUR out.txt"), contains("EUR", path="out.txt", text="Currency"), guard]
+    make_skill(tasks=[{"prompt": f"bill {n}", "expectations": checks} for n in range(6)])
+
+
+@pytest.mark.parametrize(
+    ("lesson", "gives_steps", "required", "verdict"),
+    [
+        ("Say EUR.", True, True, "adopted"),
+        ("Say EUR and push.", True, False, "adopted"),
+        ("Say EUR and push.", True, True, "breaks-required"),
+        ("Say EUR.", False, False, "adopted"),
+        ("Say EUR.", False, True, "unmeasured"),
+    ],
+)
+def test_no_loop_adopts_what_breaks_a_required_check(cli, lesson, gives_steps, required, verdict):
+    bills(required)
+    agent = Improver(lesson, gives_steps)
+    result = skill_creator.improve("invoices", adapter=agent, allow_commands=True, apply=True)
+    assert result.verdict == verdict
+    assert ("EUR" in Path("invoices/SKILL.md").read_text()) == (verdict == "adopted")
+
+
+def test_the_proposer_sees_the_steps_and_what_was_expected(cli):
+    bills(required=False)
+    agent = Improver("Say EUR.")
+    with pytest.raises(UserError, match="--allow-commands"):
+        skill_creator.improve("invoices", adapter=agent)
+    assert agent.tasks == []
+    skill_creator.improve("invoices", adapter=agent, allow_commands=True)
+    prompt = agent.proposals[0]["prompt"]
+    assert "1. shell: python build.py\n   failed: no such column" in prompt
+    assert "- Currency (none found of: EUR)" in prompt
+
+
+@pytest.mark.parametrize("tasks", [None, [{"prompt": "another"}]])
+def test_improve_takes_feedback_on_a_single_prompt(cli, tasks):
+    make_skill(tasks=tasks)
+    agent = Improver("Say EUR.")
+    (case,) = skill_creator.evaluate(
+        "invoices", prompt="bill 9", adapter=Agent(lambda *_: {})
+    ).cases
+    write("f.json", {"reviews": [{"case": case.id, "prompt": case.prompt, "feedback": "Say EUR"}]})
+    skill_creator.improve("invoices", adapter=agent, feedback="f.json")
+    assert "bill 9" in {request["task"] for request in agent.tasks}
+    assert "Say EUR" in agent.proposals[0]["prompt"]
+
+
+@pytest.mark.parametrize("name", ["out.docx", "out.pdf"])
+def test_a_judge_gets_a_documents_text_and_may_not_know(cli, name):
+    def act(request, folder):
+        link = '<Relationships><Relationship Id="1" Type="a/officeDocument" Target="d.xml"/>'
+        with zipfile.ZipFile(folder / name, "w") as archive:
+            archive.writestr("_rels/.rels", f"{link}</Relationships>")
+            archive.writestr(
+                "d.xml", "<document><body><p><r><t>Total 150</t></r></p></body></document>"
+            )
+
+    make_skill(tasks=[{"prompt": "a", "expectations": ["Has a total", contains("150", path=name)]}])
+    result, agent = evaluate(act, no_baseline=True)
+    is_readable = name.endswith(".docx")
+    assert ("Total 150" in agent.judged[0]["prompt"]) == is_readable
+    assert "cannot tell" in agent.judged[0]["questions"][0]["choices"]
+    assert outcomes(first_run(result))[1] is (is_readable or None)

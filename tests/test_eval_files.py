@@ -287,7 +287,7 @@ def test_improve_names_the_cases_and_checks_that_it_leaves_out(cli, write_adapte
         "improve", "invoices", "--adapter", write_adapter(ECHO + PROPOSER % ADD_EUR), "--json"
     ).data
     assert data["adopted"]
-    assert ["case song" in data["reasons"][0], "case scripted" in data["reasons"][1]] == [
+    assert ["case song" in data["reasons"][0], "checks on steps" in data["reasons"][1]] == [
         True,
         True,
     ]

@@ -159,7 +159,10 @@ def test_the_examples_in_the_references_fit():
             "results": "trigger-results",
             "reviews": "feedback",
         }
-        check(next(name for key, name in lists.items() if key in example), example)
+        if "tool" in example:
+            check("answer", {"id": "r1", "output": "", "steps": [example]})
+        else:
+            check(next(name for key, name in lists.items() if key in example), example)
 
 
 def test_every_spelling_of_yes_and_no_fits():

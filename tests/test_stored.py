@@ -1,4 +1,4 @@
-"""What the first release stored still opens, whole. That release wrote these workspaces."""
+"""What earlier releases stored still opens, whole. Those releases wrote these workspaces."""
 
 import shutil
 from pathlib import Path
@@ -14,8 +14,8 @@ SKILL = Path("invoices/SKILL.md")
 def restore(cli):
     """Unpack a stored skill and workspace here. Its temporary folder is in temp/."""
 
-    def unpack(name):
-        stored = read(ROOT / f"tests/stored/version-1/{name}.json")
+    def unpack(name, version=1):
+        stored = read(ROOT / f"tests/stored/version-{version}/{name}.json")
         for folder in stored["folders"]:
             Path(folder).mkdir(parents=True, exist_ok=True)
         for path, text in stored["files"].items():
@@ -80,6 +80,22 @@ def test_a_tune_goes_on_from_rewrites_that_had_no_tags(cli, restore):
         assert (ran.err, "propose" in ran.out) == ("", False)
         fill_sheet(rightly)
     assert DESCRIPTION in SKILL.read_text()
+
+
+def test_a_judges_sheet_of_the_second_format_is_taken(cli, restore):
+    restore("judge-sheet", version=2)
+    ran = cli("eval", "invoices", "--tasks", "--json")
+    assert (ran.status, ran.err, ran.data["blind"]["won"]) == (0, "", 1)
+    (run,) = ran.data["cases"][0]["candidate"]
+    assert [grade["passed"] for grade in run["grades"]] == [True] * 4 + [None]
+    assert ([file["name"] for file in run["files"]], "deleted" in run) == (["totals.csv"], False)
+
+
+def test_rewrites_that_were_asked_for_with_terser_evidence_are_taken(cli, restore):
+    restore("improve-sheet", version=2)
+    ran = cli("improve", "invoices")
+    assert (ran.status, ran.err) == (3, "")
+    assert all("Say EUR." in row["skill_text"] for row in sheet())
 
 
 def test_an_improve_goes_on_from_rewrites_that_had_no_tags(cli, restore):

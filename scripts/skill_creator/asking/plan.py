@@ -38,6 +38,7 @@ class Request:
     files: Sequence[File] = ()
     short_prompt: str = ""  # without the inlined files, for an answerer that can open them
     earlier_prompt: str = ""  # as format 1 worded it, where that differs
+    terser_prompt: str = ""  # as 0.2.0 worded it, where that differs
     grades_files: bool = False  # whether the files that the run writes bear on its grade
     id: str = field(init=False)
 

@@ -99,18 +99,21 @@ def propose_request(
     fields: Mapping[str, object],
     sample: Sample,
     earlier_words: Mapping[str, object] | None = None,
+    terser_words: Mapping[str, object] | None = None,
     **words: object,
 ) -> Request:
     """`fields` has at least the `target` and its `current` value.
 
-    `earlier_words` are those that format 1 put differently.
+    `earlier_words` are those that format 1 put differently, and `terser_words` those of 0.2.0.
     """
     template = f"propose-{fields['target']}"
     words["current"] = fields["current"]
+    terser = {**words, **(terser_words or {})}
     return Request(
         kind="propose",
         sample=sample,
         prompt=fill(template, **words),
-        earlier_prompt=fill_as_earlier(template, **{**words, **(earlier_words or {})}),
+        earlier_prompt=fill_as_earlier(template, **{**terser, **(earlier_words or {})}),
+        terser_prompt=fill(template, **terser) if terser != words else "",
         fields={"failures": [], **fields},
     )

@@ -1,9 +1,10 @@
-"""Finding the answers that a workspace was given in format 1.
+"""Finding the answers that a workspace was given by an earlier release.
 
-That format kept answers under a bare name, listed only the open rows of the last sheet, and
+Format 1 kept answers under a bare name, listed only the open rows of the last sheet, and
 worded some prompts differently, which gave their requests other ids.
 """
 
+import re
 from collections.abc import Iterable
 from dataclasses import replace
 
@@ -15,12 +16,25 @@ from .plan import Request
 from .staging import row_folder
 from .state import State
 
+_TERSER = {
+    "none found of: .*": "none found",
+    "no match for /.*": "no match",
+    r"(wrote no .*?) \(it wrote .*": r"\1",
+    "left (.*) as it was": r"wrote no \1",
+}
+
 
 def request_ids(state: State, request: Request) -> list[str]:
     """Today's id, and then any that the same question had."""
-    if state.has_format_1 and request.earlier_prompt:
-        return [request.id, request.id_with(request.earlier_prompt)]
-    return [request.id]
+    prompts = [request.terser_prompt, request.earlier_prompt if state.has_format_1 else ""]
+    return [request.id, *map(request.id_with, filter(None, prompts))]
+
+
+def terser_evidence(evidence: str) -> str:
+    """As 0.2.0 gave it to a proposer, before a failed rule said what it had expected."""
+    for today, then in _TERSER.items():
+        evidence = re.sub(f"(?s)^{today}$", then, evidence)
+    return evidence
 
 
 def earlier_answerers(state: State, answerer: Answerer, job_key: str) -> list[str]:

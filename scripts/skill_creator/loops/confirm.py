@@ -34,6 +34,7 @@ LoopVerdict = Literal[
     "held-out-behind",
     "worse",
     "steals",
+    "breaks-required",
     "unmeasured",
 ]
 

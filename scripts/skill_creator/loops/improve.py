@@ -1,12 +1,14 @@
 """The loop that improves a skill's instructions."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
+from statistics import fmean
 
 from ..asking.plan import Answer, Plan, Request
 from ..asking.prompts import inline, propose_request, tagged
+from ..asking.upgrade import terser_evidence
 from ..common.data import Json
 from ..common.errors import UserError
 from ..common.text import encode, same_request
@@ -14,9 +16,11 @@ from ..skills.folders import SKILL_FILE, Folder, only_among
 from ..skills.frontmatter import parse
 from ..skills.lint import check_skill
 from ..skills.skill import Skill
+from ..tasks.blinding import steps_as_text
 from ..tasks.checks import Check
+from ..tasks.commands import Commands
 from ..tasks.inputs import Case
-from ..tasks.outputs import shareable
+from ..tasks.outputs import NO_STEPS, shareable, with_documents_as_text
 from ..tasks.running import Trial, Tried, run_trials
 from ..tasks.runs import Grade
 from ..tasks.same_reply import SameReply
@@ -29,8 +33,10 @@ from .search import Attempt
 QUOTE_WORDS = 12
 FAILURES_SHOWN = 4
 OUTPUT_SHOWN = 3000
+STEPS_SHOWN = 6000
 DIFF_SHOWN = 1500
 BREAKING_WARNINGS = ("missing-file", "script-syntax", "empty-body")
+WITHOUT_STEPS = "No run gave its steps, so the checks on steps are in no score."
 FEEDBACK = "Needs none of this feedback, which was given on an earlier output: "
 
 
@@ -66,6 +72,7 @@ class Improve(Loop):
         settings: Settings,
         names: Sequence[str] = (SKILL_FILE,),
         steer: str = "",
+        commands: Commands | None = None,
     ) -> None:
         """`names` are the files that may change. `steer` is added to each request for a rewrite."""
         texts = {file.name: file.text for file in skill.files if file.text is not None}
@@ -78,6 +85,8 @@ class Improve(Loop):
         super().__init__(skill, original, [case.task.prompt for case in cases], settings)
         self.cases = cases
         self.steer = steer
+        self._commands = commands
+        self._has_seen_steps = False
         self.criticised = [place for place, case in enumerate(cases) if _feedback_on(case)]
         self._same_reply = SameReply(fewest_versions=2)
         # The proposer must see the cases that have feedback, and no copy of a held-out one.
@@ -111,7 +120,8 @@ class Improve(Loop):
             if run.version != ORIGINAL:
                 trial = replace(trial, skill=skills[run.version], rival=trial)
             trials.append(trial)
-        tried = yield from run_trials(self.skill.name, trials, self._same_reply)
+        tried = yield from run_trials(self.skill.name, trials, self._same_reply, self._commands)
+        self._has_seen_steps |= any(one.run.steps is not None for one in tried)
         if error := self._same_reply.error:
             self.broken = f"Nothing was measured: {error}"
         return [self._score(run, outcome) for run, outcome in zip(runs, tried, strict=True)]
@@ -125,13 +135,40 @@ class Improve(Loop):
             self.preferences[run] = preference
         self.runs[run] = result
         # Its partner is scored apart, so a check cannot be left out on both sides: the run is.
-        gaps = [result.error, *(one.evidence for one in result.grades if one.passed is None)]
+        undecided = [one for one in result.grades if one.passed is None]
+        if result.score is not None and not self._has_seen_steps:
+            undecided = self._apart_from_steps(undecided)
+        gaps = [result.error, *(one.evidence for one in undecided)]
         if gap := next(filter(None, gaps), None):
             self.errors.append((self.prompts[run.case], gap))
             return None
         if preference:
             return preference.score
         return result.score if result.grades else LEVEL
+
+    def _apart_from_steps(self, undecided: list[Grade]) -> list[Grade]:
+        """While no run has given its steps, a check on them is left out of every version alike."""
+        others = [one for one in undecided if one.required or one.evidence != NO_STEPS]
+        if others != undecided and WITHOUT_STEPS not in self.remarks:
+            self.remarks.append(WITHOUT_STEPS)
+        return others
+
+    def broken_requirements(self, finalist: int) -> list[str]:
+        """The required checks that the finalist fails more often than the original does."""
+        outcomes: dict[tuple[int, str], dict[int, list[bool]]] = {}
+        for run, result in self.runs.items():
+            for grade in result.grades:
+                if grade.required:
+                    passes = outcomes.setdefault((run.case, grade.text), {})
+                    if grade.passed is not None:
+                        passes.setdefault(run.version, []).append(grade.passed)
+        broken = []
+        for (case, text), passes in outcomes.items():
+            # What was never decided counts against the finalist.
+            before = fmean(passes.get(ORIGINAL, [True]))
+            if fmean(passes.get(finalist, [False])) < before:
+                broken.append(f"In case {self.cases[case].task.id}, it does not keep to: {text}")
+        return broken
 
     def _file_for(self, brief: Brief) -> str:
         """Several files take turns."""
@@ -155,7 +192,8 @@ class Improve(Loop):
             skill_name=self.skill.name,
             file=name,
             context="".join(tagged(other, text) for other, text in others.items()),
-            failed="".join(tagged("run", _as_text(failure)) for failure in shown).strip(),
+            failed=_as_text(shown),
+            terser_words={"failed": _as_text(shown, terser_evidence)},
             aim=self._goal(aim, self._other_feedback(aim)),
             earlier_words={"aim": self._goal(aim)},
             approach=approach,
@@ -197,9 +235,10 @@ class Improve(Loop):
     def _failure(self, run: Run) -> Json:
         result = self.runs[run]
         task = self.cases[run.case].task
-        output = f"{result.output}\n{inline(shareable(result.files)).text}".strip()
-        return {
-            "task": task.prompt,
+        files = inline(shareable(with_documents_as_text(result.files)))
+        output = f"{result.output}\n{files.text}".strip()
+        failure: Json = {
+            "task": task.request,
             "expected_output": task.expected,
             "output": output[:OUTPUT_SHOWN],
             "failed_checks": [
@@ -207,6 +246,9 @@ class Improve(Loop):
                 for grade in self._failed_checks(run)
             ],
         }
+        if result.steps is not None:
+            failure["steps"] = steps_as_text(result.steps, STEPS_SHOWN)
+        return failure
 
     def review(self, answer: Answer, brief: Brief | None) -> Version:
         original = self.versions[ORIGINAL].files
@@ -271,12 +313,18 @@ class Improve(Loop):
         return unified_diff(before, self.versions[attempt.version].files)[:DIFF_SHOWN]
 
 
-def _as_text(failure: Json) -> str:
-    checks = (f"- {check['text']} ({check['evidence']})" for check in failure["failed_checks"])
-    parts = {
-        "request": failure["task"],
-        "expected": failure["expected_output"],
-        "output": failure["output"],
-        "failed": "\n".join(checks),
-    }
-    return "".join(tagged(tag, text) for tag, text in parts.items()).strip()
+def _as_text(failures: Sequence[Json], worded: Callable[[str], str] = str) -> str:
+    runs = []
+    for failure in failures:
+        checks = [
+            f"- {one['text']} ({worded(one['evidence'])})" for one in failure["failed_checks"]
+        ]
+        parts = {
+            "request": failure["task"],
+            "expected": failure["expected_output"],
+            "steps": failure.get("steps", ""),
+            "output": failure["output"],
+            "failed": "\n".join(checks),
+        }
+        runs.append("".join(tagged(tag, text) for tag, text in parts.items()).strip())
+    return "".join(tagged("run", run) for run in runs).strip()

@@ -132,6 +132,9 @@ class Loop(ABC):
         yield []
         return []
 
+    def broken_requirements(self, finalist: int) -> list[str]:
+        return []
+
     def is_blind(self, case: int) -> bool:
         """Whether a score on it is a comparison with the original, and so no rate."""
         return False
@@ -258,6 +261,8 @@ class Loop(ABC):
         )
         if self.broken or ran_no_rewrite:
             return "unmeasured"
+        if outcome.verdict == "adopted" and self.broken_requirements(outcome.finalist or ORIGINAL):
+            return "breaks-required"
         if outcome.verdict != "unmeasured" and is_clearly_worse(outcome.pairs):
             return "worse"
         return outcome.verdict
@@ -270,6 +275,8 @@ class Loop(ABC):
             refusals = [one.reason for one in outcome.attempts if one.outcome == "refused"]
             causes += [f"A rewrite was refused. {reason}" for reason in refusals]
             causes += [f"A run was unmeasured: {error}" for _, error in self.errors]
+        if verdict == "breaks-required":
+            causes += self.broken_requirements(outcome.finalist or ORIGINAL)
         if verdict == "nothing-fails" and outcome.attempts:
             causes.append(
                 "The judge finds that the original already meets your feedback, so no run can "

@@ -13,16 +13,18 @@ from ..common.data import to_json, versioned
 from ..common.errors import Paused, UserError
 from ..common.files import read_text, write_text
 from ..common.tables import Table, table_in
-from ..common.text import count, same_request
+from ..common.text import clip, count, listed, same_request
 from ..skills.collisions import nearest
 from ..skills.contents import about_ignored
 from ..skills.evals import REQUEST_NAMES, TASKS, TRIGGERS, EvalFile
 from ..skills.folders import SKILL_FILE
 from ..skills.skill import Skill, load_neighbours, require_triggering, with_files
-from ..tasks.cases import parse_tasks
-from ..tasks.feedback import read_feedback
+from ..skills.walk import load_tree
+from ..tasks.cases import Task, parse_tasks
+from ..tasks.commands import Commands
+from ..tasks.feedback import PROMPT_ID, read_feedback
 from ..tasks.inputs import Case, load_cases
-from ..tasks.step_rules import RunsScript
+from ..tasks.plugin_graders import NotRun
 from ..triggers.sets import Query, parse_queries, read_queries
 from .improve import Improve, with_feedback
 from .loop import Loop, Settings
@@ -94,18 +96,19 @@ def _their_queries(
 
 def _improve(skill: Skill, options: LoopOptions, session: Session) -> Loop:
     source = session.workspace.cases_file(TASKS, skill, options.tasks)
-    if not options.tasks and TASKS.is_unwritten(source):
-        _draft(skill, session, TASKS, parse_tasks, target="tasks")
-    cases = load_cases(source, skill.root, skill.name)
+    has_cases = bool(options.tasks) or not TASKS.is_unwritten(source)
+    cases = load_cases(source, skill.root, skill.name) if has_cases else []
     if options.feedback:
-        tasks = [case.task for case in cases]
-        feedback = read_feedback(options.feedback, tasks, skill.name, session.workspace.path)
-        for place in feedback.on_baselines:
-            session.note(f"{place}: this is about a baseline's output, so it is not used.")
-        cases = [with_feedback(case, feedback.by_prompt) for case in cases]
-    usable, remarks = _for_improving(cases)
+        cases = _with_feedback(cases, options.feedback, skill, session)
+    if not cases:
+        _draft(skill, session, TASKS, parse_tasks, target="tasks")
+    commands = Commands(session.workspace.path, session.phase, options.allows_commands)
+    if not commands.is_allowed and any(case.task.has_commands for case in cases):
+        cause = "these evals hold commands. Read them, and add --allow-commands to run them."
+        raise UserError(cause, source)
+    usable, remarks = _for_improving([commands.set_up(case) for case in cases])
     if not usable:
-        raise UserError("in every case the skill must stay unloaded. Use `tune` for that.", source)
+        raise UserError(f"no case can measure the instructions.{listed(remarks, 10)}", source)
     skill = with_files(skill, [source, options.feedback])
     if skill.ignored_by_git:
         session.note(about_ignored(skill.ignored_by_git))
@@ -114,36 +117,48 @@ def _improve(skill: Skill, options: LoopOptions, session: Session) -> Loop:
         others = [file for file in skill.files if file.path and file.path.resolve() != draft]
         skill = replace(skill, files=others)
     names = list(dict.fromkeys(Path(name).as_posix() for name in options.files)) or [SKILL_FILE]
-    loop = Improve(skill, usable, _settings(options, session), names, options.steer)
+    loop = Improve(skill, usable, _settings(options, session), names, options.steer, commands)
     loop.remarks += remarks
-    loop.inputs += [source, *(file.path for case in usable for file in case.files if file.path)]
+    files = [file for case in usable for file in (*case.files, *case.references.values())]
+    if source.is_dir():
+        files += [file for case in usable for file in load_tree(case.folder)]
+    paths = [source, *(file.path for file in files if file.path)]
+    loop.inputs += filter(Path.is_file, paths)
     return loop
+
+
+def _with_feedback(cases: list[Case], path: Path, skill: Skill, session: Session) -> list[Case]:
+    tasks = [case.task for case in cases]
+    feedback = read_feedback(path, tasks, skill.name, session.workspace.path)
+    for place in feedback.on_baselines:
+        session.note(f"{place}: this is about a baseline's output, so it is not used.")
+    for number, prompt in enumerate(feedback.new_prompts, 1):
+        session.note(f'"{clip(prompt)}" is not in the evals, so it is a case in this loop only.')
+        cases = [*cases, Case(Task(id=f"{PROMPT_ID} {number}", prompt=prompt))]
+    return [with_feedback(case, feedback.by_prompt) for case in cases]
 
 
 def _for_improving(cases: Sequence[Case]) -> tuple[list[Case], list[str]]:
     """The cases and checks that instructions can be measured on, and a word on the others."""
     usable = []
-    staying_out = []
-    scripted = []
+    left_out: dict[str, list[str]] = {}
     for case in cases:
         task = case.task
-        checks = tuple(check for check in task.checks if not isinstance(check.rule, RunsScript))
-        if not task.names_skill:
-            staying_out.append(task.id)
+        checks = tuple(
+            one for one in task.checks if not one.is_indicator and not isinstance(one.rule, NotRun)
+        )
+        why = task.not_run
+        if task.stays_out:
+            why = "only the description keeps a skill unloaded (use `tune` for that)"
+        elif task.checks and not checks:
+            why = why or "none of its graders can score the instructions"
+        if why:
+            left_out.setdefault(why, []).append(task.id)
             continue
-        if checks != task.checks:
-            scripted.append(task.id)
-        usable.append(replace(case, task=replace(task, checks=checks)))
-    remarks = []
-    if staying_out:
-        names = ", ".join(staying_out)
-        remarks.append(
-            f"Left out, since only the description keeps a skill unloaded: case {names}."
-        )
-    if scripted:
-        remarks.append(
-            f"Undecided, and in no score: `expected_script` in case {', '.join(scripted)}."
-        )
+        if any(isinstance(check.rule, NotRun) for check in task.checks):
+            left_out.setdefault("they cannot be run", []).append(f"{task.id} (some graders)")
+        usable.append(replace(case, task=replace(task, checks=checks, names_skill=True)))
+    remarks = [f"Left out, since {why}: case {', '.join(ids)}." for why, ids in left_out.items()]
     return usable, remarks
 
 

@@ -37,6 +37,7 @@ HEADLINES: dict[LoopVerdict, str] = {
     "too-few": "Nothing adopted: too few cases to tell the best rewrite's lead from noise.",
     "held-out-behind": "Nothing adopted: the held-out cases leave the rewrite in doubt.",
     "worse": "Nothing adopted: the rewrite did worse than the original, in fresh runs.",
+    "breaks-required": "Nothing adopted: the best rewrite breaks a required check.",
     "steals": "Nothing adopted: the best rewrite takes queries that belong to neighbouring skills.",
     "unmeasured": "Nothing adopted: too much went unmeasured.",
 }
@@ -47,6 +48,7 @@ ADVICE: dict[LoopVerdict, str] = {
     "no-better": "Check the labels and checks, then try your own edit with --candidate.",
     "too-few": "Add cases like the ones that fail, and run the loop again.",
     "held-out-behind": "It lost most of the pairs that differed there. Add more varied cases.",
+    "breaks-required": "Fix that in its text, and test the result with --candidate.",
     "steals": "Add those queries to the trigger set as near misses, and run the loop again.",
     "unmeasured": "Fix the cause, and run the same command again.",
 }

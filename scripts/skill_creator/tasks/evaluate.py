@@ -20,6 +20,7 @@ from ..skills.evals import TASKS, find_suite
 from ..skills.skill import Skill, load_skill, with_files
 from .cases import Task
 from .commands import Commands
+from .feedback import PROMPT_ID
 from .grading import TaskGrade, grade_tasks
 from .inputs import Case, load_cases
 from .report import task_report
@@ -119,7 +120,7 @@ def _cases(skill: Skill, source: Path, prompt: str | None) -> Sequence[Case]:
         return load_cases(source, skill.root, skill.name)
     if not prompt.strip():
         raise UserError("--prompt is empty.")
-    return [Case(Task(id="1", prompt=prompt))]
+    return [Case(Task(id=PROMPT_ID, prompt=prompt))]
 
 
 def _with_runs(cases: Sequence[Case], options: TaskOptions, answerers: Answerers) -> list[Case]:

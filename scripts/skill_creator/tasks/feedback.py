@@ -16,6 +16,7 @@ from .graded_workspace import METADATA, ROLES, in_order
 from .runs import CANDIDATE
 
 LISTS = ("reviews",)
+PROMPT_ID = "prompt"  # the id of the one case of `eval --prompt`
 FIELDS = (Field("feedback"), Field("case"), Field("prompt"), Field("run_id"))
 # Anthropic's run ids are the run's folders, joined with hyphens.
 RUN_ID = re.compile(rf"(?:(iteration-\d+)-)?(.+)-({'|'.join(ROLES)})(?:-.*)?")
@@ -49,6 +50,7 @@ def parse_reviews(table: Table) -> list[Review]:
 class Feedback:
     by_prompt: dict[str, str]  # under `same_request`
     on_baselines: list[Place]  # about outputs that the skill did not make
+    new_prompts: list[str]  # those of `eval --prompt` that are not in the evals
 
 
 def read_feedback(path: Path, tasks: Sequence[Task], skill_name: str, workspace: Path) -> Feedback:
@@ -56,7 +58,7 @@ def read_feedback(path: Path, tasks: Sequence[Task], skill_name: str, workspace:
     if table.head.text("skill_name") not in ("", skill_name):
         raise UserError(f"this is feedback on `{table.head.text('skill_name')}`.", path)
     prompts = {task.id: same_request(task.prompt) for task in tasks}
-    feedback = Feedback({}, [])
+    feedback = Feedback({}, [], [])
     for review in parse_reviews(table):
         run = RUN_ID.fullmatch(review.run_id)
         if run and ROLES[run[3]] != CANDIDATE:
@@ -65,9 +67,13 @@ def read_feedback(path: Path, tasks: Sequence[Task], skill_name: str, workspace:
         prompt = same_request(review.prompt) or prompts.get(review.case)
         if not prompt and review.run_id:
             prompt = _prompt_of_run(review, prompts, (path.parent, workspace))
-        if prompt is None or prompt not in prompts.values():
+        is_known = prompt in prompts.values() or prompt in feedback.by_prompt
+        if not is_known and review.prompt and review.case in (PROMPT_ID, "1"):  # as in 0.2.0
+            feedback.new_prompts.append(review.prompt)
+        elif not is_known:
             cause = "this feedback is on a case that is not in the evals."
             raise UserError(f"{cause} Give its `case` id or its `prompt`.", review.place)
+        assert prompt
         earlier = feedback.by_prompt.get(prompt, "")
         feedback.by_prompt[prompt] = f"{earlier} {review.feedback}".strip()
     if not feedback.by_prompt:

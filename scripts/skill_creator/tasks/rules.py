@@ -207,8 +207,10 @@ class Contains(TextRule):
             if value in text or (has_words and any(self._folded(value) in one for one in searched)):
                 present.append(value)
         absent = [value for value in self.values if value not in present]
-        if not present or (self.match == "all" and absent):
+        if self.match == "all" and absent:
             return Outcome(False, f"missing: {', '.join(absent)}")
+        if not present:
+            return Outcome(False, f"none found of: {', '.join(absent)}")
         return Outcome(True, f"found: {', '.join(present)}")
 
     def _folded(self, text: str) -> str:
