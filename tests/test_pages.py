@@ -3,6 +3,9 @@
 import base64
 import json
 import os
+import re
+import select
+import socket
 import subprocess
 import sys
 from dataclasses import replace
@@ -12,7 +15,8 @@ import pytest
 
 from skill_creator.asking.sheets import worksheet_page
 from skill_creator.common.provenance import AnsweredBy
-from skill_creator.common.snapshots import File, stored_name, text_file
+from skill_creator.common.snapshots import File, load_file, stored_name, text_file
+from skill_creator.common.steps import Step as Call
 from skill_creator.library.audit import Audit, Collision, Ranked
 from skill_creator.library.report import audit_report
 from skill_creator.library.rubric import WEIGHTS, Rubric
@@ -23,7 +27,7 @@ from skill_creator.render.page import MAX_ROWS, as_page
 from skill_creator.skills.rules import Problem
 from skill_creator.tasks.grading import grade_tasks
 from skill_creator.tasks.report import task_report
-from skill_creator.tasks.runs import CaseResult, Grade, Preference, TaskResults, TaskRun
+from skill_creator.tasks.runs import CaseResult, Grade, Message, Preference, TaskResults, TaskRun
 from skill_creator.triggers.grading import compare_triggers, grade_triggers
 from skill_creator.triggers.report import trigger_report
 from skill_creator.triggers.sets import TriggerRun
@@ -158,8 +162,16 @@ def trigger_grade(text, *outcomes):
 
 
 def task_run(text, passed=True, **fields):
-    files = [text_file(f"{text}.svg", f"<svg>{text}")]
-    return replace(TaskRun(output=text, files=files, grades=[Grade(text, passed, text)]), **fields)
+    files = [text_file(f"{text}.{kind}", f"<svg>{text}") for kind in ("txt", "tsv", "md")]
+    run = TaskRun(
+        output=text,
+        files=files,
+        grades=[Grade(text, passed, text)],
+        steps=[Call(tool=text, kind="other", input={text: text}, output=text, error=text)],
+        deleted=[text],
+        model=text,
+    )
+    return replace(run, **fields)
 
 
 def task_grade(text, *cases):
@@ -169,6 +181,8 @@ def task_grade(text, *cases):
         candidate=[task_run(text), task_run(text, error=text)],
         baseline=[task_run(text, False), task_run(text, None)],
         preferences=[Preference("tie", text)],
+        history=[Message(text, text)],
+        notes=[text],
     )
     results = TaskResults(skill_name=text, cases=cases or [case], skipped=[text])
     return grade_tasks(results, who(text))
@@ -613,6 +627,110 @@ def test_tasks_show_every_run_and_file_and_never_zero_for_unmeasured(visit, tmp_
     assert "second" not in page.inner_text("article")
     page.get_by_text("Run 2 of 2").press("Enter")
     assert "second" in page.inner_text("article")
+
+
+def files_page(*files, reply=""):
+    case = CaseResult(id="1", prompt="p", candidate=[TaskRun(output=reply, files=files)])
+    return task_page(task_grade("s", case))
+
+
+def test_a_step_opens_and_an_undecided_badge_keeps_to_one_line(visit):
+    steps = [Call(tool="sh", kind="shell", input={"command": "make all"}, error="no rule")]
+    case = CaseResult(id="1", prompt="p", candidate=[task_run("x", None, steps=steps)])
+    page = visit(task_page(task_grade("s", case)))
+    page.get_by_text("1 step").click()
+    assert page.inner_text(".steps li") == "shell make all failed"
+    page.click(".steps li summary")
+    assert "no rule" in page.inner_text(".steps li")
+    badge = page.locator(".grades .badge")
+    assert badge.evaluate("e => e.scrollWidth <= e.clientWidth && e.clientHeight < 30")
+
+
+def test_each_file_downloads_from_the_page_alone_as_it_was(visit, tmp_path):
+    contents = {
+        "a.gif": PIXEL + bytes(1_200_000),
+        "copy.gif": PIXEL + bytes(1_200_000),
+        "发票.csv": "\ufeffa,b\r\n1,é\r\n".encode(),
+        "all.bin": bytes(range(256)),
+        "empty.txt": b"",
+        "a.pdf": b"%PDF-1.4\n",
+    }
+    for name, content in contents.items():
+        (tmp_path / name).write_bytes(content)
+    html = files_page(*(load_file(tmp_path / name, f"out/{name}") for name in contents))
+    assert 1_600_000 < len(html) < 1_700_000
+    page = visit(html)
+    saved = {}
+    for button in page.locator(".download").all():
+        button.focus()
+        file = download(page, "Enter")
+        saved[file.suggested_filename] = file.path().read_bytes()
+    assert saved == contents
+    for image in page.locator("img").all():
+        image.scroll_into_view_if_needed()
+        assert image.evaluate("async image => (await image.decode(), image.naturalWidth)") == 1
+
+
+def test_an_image_that_cannot_be_drawn_says_so(visit):
+    page = visit(files_page(text_file("a.svg", "<svg>")))
+    page.get_by_text("not an image that the browser can draw").wait_for()
+    assert not page.is_visible("img")
+
+
+@pytest.mark.parametrize(
+    ("source", "drawn"),
+    [
+        (
+            "# A *b*\n**c** `<d>`",
+            "<p>A <em>b</em></p><p><strong>c</strong> <code>&lt;d&gt;</code></p>",
+        ),
+        (
+            "2. a\n   - b",
+            '<ol start="2"><li value="2"><p>a</p><ul><li><p>b</p></li></ul></li></ol>',
+        ),
+        (
+            "a|b\n-|-\n1\\|2|3",
+            "<table><tr><th>a</th><th>b</th></tr><tr><td>1|2</td><td>3</td></tr></table>",
+        ),
+        ("```py\n# *a*\n```\n> b\n---", "<pre># *a*</pre><blockquote><p>b</p></blockquote><hr>"),
+        ("[a](javascript:b)", "<p><u>a</u><span> (javascript:b)</span></p>"),
+        ("2*3*4, a_b_c, __init__, *.csv", "<p>2*3*4, a_b_c, __init__, *.csv</p>"),
+    ],
+)
+def test_markdown_is_drawn_and_its_source_is_kept(visit, source, drawn):
+    page = visit(files_page(reply=source))
+    assert re.sub(' class="[^"]*"', "", page.inner_html(".paper")) == drawn
+    assert source in page.text_content(".markdown")
+
+
+def test_an_html_output_is_shown_with_its_own_files_and_reaches_nothing(visit, tmp_path):
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        url = f"http://127.0.0.1:{server.getsockname()[1]}/"
+        html = (
+            f'<meta http-equiv="refresh" content="0;{url}"><link rel="preconnect" href="{url}">'
+            f'<link rel="stylesheet" href="s.css"><style>@import "{url}";</style>'
+            f'<a href="{url}" target="_top">go</a><img src="../a.gif"><img src="{url}">'
+            f'<iframe src="{url}"></iframe><script>document.body.append("ran")</script>'
+        )
+        svg = f'<svg xmlns="http://www.w3.org/2000/svg"><image href="{url}"/></svg>'
+        (tmp_path / "a.gif").write_bytes(PIXEL)
+        files = [
+            text_file("site/a.html", html),
+            text_file("site/s.css", f"a {{ color: rgb(1, 2, 3); background: url({url}) }}"),
+            text_file("a.svg", svg),
+            load_file(tmp_path / "a.gif", "a.gif"),
+        ]
+        page = visit(files_page(*files, reply=f"![a]({url}) ![b](a.gif) <img src={url}>"))
+        page.locator(".frame").scroll_into_view_if_needed()
+        frame = page.frame_locator("iframe")
+        frame.locator("a").click()
+        assert frame.locator("body").inner_text() == "go"
+        assert frame.locator("a").evaluate("a => getComputedStyle(a).color") == "rgb(1, 2, 3)"
+        assert frame.locator("img").evaluate_all("all => all.map(i => i.naturalWidth)") == [1, 0]
+        assert frame.locator("a").evaluate("() => origin") == "null"
+        assert (page.url[:5], page.locator(".paper img").count()) == ("file:", 1)
+        assert select.select([server], [], [], 0.5)[0] == []
+    visit.faults.clear()  # the policy's own refusals
 
 
 def test_feedback_is_kept_and_exported_but_not_carried_to_new_outputs(visit, tmp_path):

@@ -12,7 +12,7 @@ from ..common.steps import Step
 from ..common.text import count, one_line, percent
 from ..render.charts import badge
 from ..render.markup import Content, Html, tag
-from ..render.page import bullets, excerpt, fold, folder_hider, long_text, rest
+from ..render.page import bullets, excerpt, fold, folder_hider, long_text, rest, with_code
 from ..render.report import Cards
 from ..skills.secrets import without_secrets
 from .grading import TaskGrade, as_scored, case_rate
@@ -51,7 +51,8 @@ class Pair:
     @property
     def standing(self) -> Standing:
         run = self.candidate
-        outcomes = [grade.passed for grade in run.grades] if run else []
+        grades = run.grades if run else ()
+        outcomes = [grade.passed for grade in grades if grade.is_scored or grade.required]
         if False in outcomes or (self.blind and self.blind.winner == "baseline"):
             return Standing.FAILED
         has_error = any(one and one.error for one in (run, self.baseline))
@@ -102,7 +103,8 @@ class Runs:
             parts.append(self._gallery.draw(run.files, is_brief))
         if run.deleted:
             names = bullets(run.deleted, lambda name: tag("code", name), limit=MAX_STEPS)
-            parts.append(fold(f"Deleted {count(len(run.deleted), 'file')}", names))
+            title = f"Deleted {count(len(run.deleted), 'file')}"
+            parts.append(tag("div.deleted", fold(title, names)))
         if not parts:
             parts.append(tag("p.muted", "No output on record."))
         parts.append(_steps(run, is_brief, is_listed=self._size <= ROOM_FOR_STEPS))
@@ -214,8 +216,11 @@ def _step(step: Step, is_brief: bool) -> Content:
     subject = step.subject
     cut = "…" if len(subject) > MAX_GIST else ""
     kind = step.tool if step.kind == "other" else step.kind
-    failed = None if step.error is None else [" ", badge("failed", "bad")]
-    gist = [tag("b", kind), " ", one_line(excerpt(subject, MAX_GIST)) + cut, failed]
+    gist = [tag("b", kind), " ", one_line(excerpt(subject, MAX_GIST)) + cut]
+    if step.error is not None:
+        gist += [" ", badge("failed", "bad")]
+    if step.unsure:
+        gist += [" ", badge("not understood", "warn")]
     if is_brief:
         return gist
     texts = {f"Input to {step.tool}": _input(step), "Output": step.output, "Error": step.error}
@@ -274,9 +279,11 @@ def _card(case: CaseResult, names: Sequence[str], runs: Content, skill_name: str
         parts.append(tag("blockquote.prose", case.prompt))
     if case.name_skill is False:
         parts.append(tag("small", "The agent was not told to use the skill."))
-    parts += [tag("p.note", badge("note", "warn"), " ", note) for note in case.notes or ()]
+    parts += [
+        tag("p.note", badge("note", "warn"), " ", with_code(note)) for note in case.notes or ()
+    ]
     if case.not_run:
-        parts.append(tag("p.note", badge("not run", "warn"), " ", case.not_run))
+        parts.append(tag("p.note", badge("not run", "warn"), " ", with_code(case.not_run)))
     if case.checks_not_run:
         parts.append(_grades(case.checks_not_run, outcome="not run"))
     return tag(

@@ -18,6 +18,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from ..common.provenance import without_folders
 from ..common.snapshots import File, as_utf8, stored_name
 from ..common.text import count, encode
 from ..render.markup import Content, Html, tag
@@ -83,6 +84,9 @@ class Gallery:
         return [drawn, rest(files, limit)]
 
     def _file(self, file: File, has_text: bool, is_open: bool) -> Html:
+        if file.is_link:
+            target = tag("small", f"a link to {without_folders(file.text or 'an unknown place')}")
+            return tag("div.file", tag("p", tag("code", file.name), " ", target))
         known_as = (file.digest, is_document(file.name))
         if known_as not in self._shared:
             self._shared[known_as] = self._share(file)
@@ -252,7 +256,7 @@ def _rows(text: str, delimiter: str) -> list[list[str]]:
     """Empty if it is no sound table, so that it is shown as it was written."""
     text = text.removeprefix("\ufeff")
     heads = text.partition("\n")[0]
-    if delimiter not in heads and ";" in heads:
+    if delimiter == "," and "," not in heads and ";" in heads:  # where a comma marks decimals
         delimiter = ";"
     try:
         return list(csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, strict=True))

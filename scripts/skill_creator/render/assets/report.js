@@ -246,9 +246,9 @@ function sibling(from, reference) {
   const own = from.closest(".file");
   const escaped = (name) => name.split("/").map(encodeURIComponent).join("/");
   try {
-    const wanted = new URL(reference, `run://files/${own ? escaped(nameOf(own)) : ""}`);
+    const wanted = new URL(reference, `file:///${own ? escaped(nameOf(own)) : ""}`);
     const name = decodeURIComponent(wanted.pathname.slice(1));
-    const files = wanted.href.startsWith("run://files/") ? $$(".file[data-bytes]", from.closest(".run")) : [];
+    const files = wanted.href.startsWith("file:///") ? $$(".file[data-bytes]", from.closest(".run")) : [];
     return files.find((file) => nameOf(file) === name);
   } catch {
     return undefined; // it is no address
