@@ -51,6 +51,7 @@ def decide(check, steps):
         ({"rule": "tool_not_used", "input": "curl"}, [shell("curl x", error=True)], False),
         ({"rule": "tool_used", **GUIDE}, [shell("/bin/bash -lc 'sed -n 1,9p guide.md'")], True),
         ({"rule": "tool_used", **GUIDE}, [shell("cat > guide.md")], False),
+        ({"rule": "tool_used", **GUIDE}, [shell('for f in *.md; do head "$f"; done')], None),
         ({"rule": "tool_used", **GUIDE}, [step("read", {"filePath": "guide.md"})], True),
         ({"rule": "tool_used", "tool": "Bash"}, [step("shell", "ls")], True),
         ({"rule": "tool_used", "tool": "Write"}, [{"tool": "Edit", "kind": "write"}], False),

@@ -11,7 +11,7 @@ from ..common.files import decode
 from ..common.provenance import Method
 from ..common.schemas import Schema
 from ..common.snapshots import file_of, load_stored, store
-from ..common.steps import Step
+from ..common.steps import steps_of
 from ..common.text import encode
 from .plan import Answer, Judgement
 from .state import WORKSPACE_VERSION
@@ -55,7 +55,10 @@ class Journal:
         if not isinstance(record, dict):
             raise UserError(f"this is not a record. {advice}", place)
         check_version(record, place, WORKSPACE_VERSION)
+        steps = steps_of(record.pop("steps", None), place)
         self._schema.check_row(record, place, advice)
+        if steps is not None:
+            record["steps"] = steps
 
     def append(self, *records: Json) -> None:
         lines = (to_line(versioned(record, WORKSPACE_VERSION)) + "\n" for record in records)
@@ -132,8 +135,6 @@ def _entry_of(record: Json) -> Entry:
         built["verdicts"] = [Judgement(**verdict) for verdict in record["verdicts"]]
     if "files" in record:
         built["files"] = [file_of(file) for file in record["files"]]
-    if "steps" in record:
-        built["steps"] = [record_of(Step, step) for step in record["steps"]]
     if record["format_version"] == 1 and record["source"] == ADAPTER:
         # That format kept an adapter's answers and a person's under one label.
         record["answerer"] = FORMAT_1_ADAPTER + record["answerer"]

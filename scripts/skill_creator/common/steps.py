@@ -5,7 +5,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, Literal, get_args
 
-from .data import left_out_if_none
+from .data import left_out_if_none, record_of
+from .errors import Source, UserError
+from .schemas import Schema
 
 StepKind = Literal["shell", "read", "write", "search", "web", "skill", "agent", "other"]
 STEP_KINDS: tuple[StepKind, ...] = get_args(StepKind)
@@ -31,6 +33,7 @@ _SUBJECT_ARGUMENTS: dict[StepKind, tuple[str, ...]] = {
 }
 _SHELL_WRAPPER = re.compile(r"(?s)(?:\S*/)?(?:ba|z|da)?sh -l?c (['\"]?)(.*)\1")
 _BETWEEN_COMMANDS = re.compile(r"&&|\|\|?|[;\n]")
+_KEYWORD = re.compile(r"^(?:(?:do|then|else|if|time|[({]) +|[A-Z_]+=\w* +)+")
 _PRINTS_A_FILE = re.compile(r"(?i)\(?(?:cat|head|tail|nl|less|more|bat|sed -n|get-content) [^<>]*")
 _LOOKS = re.compile(
     r"(?i)\(?(?:cd|ls|dir|tree|find|grep|rg|wc|stat|file|test|\[|which|realpath|chmod|echo)(?: |$)"
@@ -64,7 +67,7 @@ class Step:
     def commands(self) -> list[str]:
         """A shell call's command line, cut at each `&&`, `;`, pipe and line end."""
         parts = _BETWEEN_COMMANDS.split(self.subject) if self.kind == "shell" else []
-        return [part.strip() for part in parts if part.strip()]
+        return [_KEYWORD.sub("", part.strip()) for part in parts if part.strip()]
 
     def seen_as(self, kind: StepKind) -> list[str]:
         """What it was about as a call of this kind. Empty if it is no such call.
@@ -78,6 +81,20 @@ class Step:
         if kind == self.kind:
             return [self.subject]
         return list(filter(prints_a_file, self.commands)) if kind == "read" else []
+
+
+_SCHEMA = Schema("common.json#/$defs/step", enumerated=("kind",))
+
+
+def steps_of(stored: Any, source: Source) -> list[Step] | None:
+    """Stored steps, checked here and not with the rest of their file, which is far slower."""
+    if stored is None:
+        return None
+    if not isinstance(stored, list) or not all(isinstance(one, dict) for one in stored):
+        raise UserError("`steps` must be a list of objects.", source)
+    for one in stored:
+        _SCHEMA.check_row({**one, "input": ""}, source)  # any input will do
+    return [record_of(Step, one) for one in stored]
 
 
 def prints_a_file(command: str) -> bool:

@@ -14,9 +14,11 @@ MAX_OUTPUT = 600
 SHORTEST_QUOTE = 16  # characters of a line of the skill, from which it can be recognised
 
 _WORD = re.compile(r"""[^\s"'`=;&|<>(),]+""")
+_NUMBER = re.compile(r"^\s*\d+[:|\t→]")  # before a line that a tool prints
 # The temporary folder that a run worked in differs from run to run, and says nothing.
+_RUN_FOLDER_NAME = re.compile(r"[/\\](?:tmp\w{8}|r\w{20}-\w{4})(?![\w.-])")
 _RUN_FOLDER = re.compile(
-    r"""(?<![^\s"'`=(])[^\s"'`=(]{0,300}(?:[/\\]tmp\w{8}|r\w{20}-\w{4})(?![\w.-])"""
+    rf"""(?<![^\s"'`=(])[^\s"'`=(]{{0,300}}{_RUN_FOLDER_NAME.pattern}"""
     r"(?:[/\\](?:inputs|output)(?![\w.-]))?"
 )
 
@@ -37,7 +39,10 @@ def _as_lines(number: int, step: Step) -> str:
         lines.append(f"gave: {cut(step.output.strip(), MAX_OUTPUT)}")
     if step.error:
         lines.append(f"failed: {cut(step.error, MAX_OUTPUT)}")
-    return _RUN_FOLDER.sub(".", "\n".join(lines)).replace("\n", "\n   ")
+    text = "\n".join(lines)
+    if _RUN_FOLDER_NAME.search(text):
+        text = _RUN_FOLDER.sub(".", text)
+    return text.replace("\n", "\n   ")
 
 
 @lru_cache(maxsize=16)
@@ -55,6 +60,10 @@ class Blinding:
         """`own_names` are the files of the case and the run, which are no sign of a skill."""
         self._files = {file.name for file in skill} - set(own_names)
         self._own = set(own_names)
+        last_names = {file.rpartition("/")[2] for file in self._files}
+        whole = "|".join(map(re.escape, {name, *last_names}))
+        hints = ["skill", "to-install", rf"(?<!\w)(?:{whole})(?!\w)"]
+        self._hint = re.compile("|".join(hints), re.IGNORECASE)  # most text has none of them
         self._lines = _lines_of(tuple(one.text or "" for one in skill if one.name.endswith(".md")))
         folders = r"\.[\w-]+/skills|to-install"
         self._folder = re.compile(rf"(?i)(?:^|/)(?:{folders}|skills?/{re.escape(name)})(?:/|$)")
@@ -81,7 +90,7 @@ class Blinding:
             subject = "; ".join(one for one in step.commands if one not in looks)
         if not subject:
             return None
-        if not all(one.startswith("cd ") for one in looks):
+        if any(not one.startswith(("cd ", "ls ")) for one in looks):
             step = replace(step, output="", error=step.error and "it failed")
         return self._with_subject(step, self._sign.sub("…", _WORD.sub(self._bare, subject)))
 
@@ -90,13 +99,14 @@ class Blinding:
         return replace(step, input=subject, output=self._other_lines(step.output), error=error)
 
     def _other_lines(self, text: str) -> str:
-        def is_the_skills(line: str) -> bool:
-            unnumbered = re.sub(r"^\s*\d+[:|\t→]", "", line)
-            return self._is_sign(line) or unnumbered.strip() in self._lines
-
-        return "\n".join(line for line in text.splitlines() if not is_the_skills(line))
+        lines = text.splitlines()
+        if self._hint.search(text):
+            lines = [line for line in lines if not self._is_sign(line)]
+        return "\n".join(one for one in lines if _NUMBER.sub("", one).strip() not in self._lines)
 
     def _is_sign(self, text: str) -> bool:
+        if not self._hint.search(text):
+            return False
         return bool(self._sign.search(text)) or any(map(self._is_in_skill, _WORD.findall(text)))
 
     def _is_in_skill(self, word: str) -> bool:
@@ -108,7 +118,7 @@ class Blinding:
         return not endings.isdisjoint(self._files) and endings.isdisjoint(self._own)
 
     def _bare(self, word: re.Match[str]) -> str:
-        if not self._is_in_skill(word[0]):
+        if not self._hint.search(word[0]) or not self._is_in_skill(word[0]):
             return word[0]
         name = re.split(r"[/\\]", word[0])[-1]
         return name if "." in name and name.lower() != "skill.md" else "."

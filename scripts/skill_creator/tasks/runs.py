@@ -3,12 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal, TypeVar
+from typing import Any, Literal, TypeVar
 
 from ..common.data import Json, left_out_if_none, record_of
+from ..common.errors import Place
 from ..common.schemas import Schema
 from ..common.snapshots import File, load_stored
-from ..common.steps import Step
+from ..common.steps import Step, steps_of
 from ..common.tables import Table
 
 T = TypeVar("T")
@@ -107,10 +108,10 @@ class TaskResults:
 def parse_task_results(table: Table, folder: Path) -> TaskResults:
     """Our own results file, whose output files lie in `folder`."""
     stored = table.head.cells
-    _SCHEMA.check(stored, table.head.place)
+    _SCHEMA.check(_without_steps(stored), table.head.place)
     return TaskResults(
         skill_name=stored.get("skill_name", ""),
-        cases=[_case_of(case, folder) for case in stored["cases"]],
+        cases=[_case_of(case, folder, table.head.place) for case in stored["cases"]],
         candidate_name=stored["candidate"]["name"],
         baseline_name=stored["baseline"]["name"],
         skipped=stored.get("skipped", []),
@@ -118,14 +119,21 @@ def parse_task_results(table: Table, folder: Path) -> TaskResults:
     )
 
 
-def _case_of(stored: Json, folder: Path) -> CaseResult:
+def _without_steps(value: Any) -> Any:
+    """`steps_of` checks those."""
+    if isinstance(value, dict):
+        return {name: _without_steps(one) for name, one in value.items() if name != "steps"}
+    return list(map(_without_steps, value)) if isinstance(value, list) else value
+
+
+def _case_of(stored: Json, folder: Path, place: Place) -> CaseResult:
     return record_of(
         CaseResult,
         stored,
         id=str(stored["id"]),
         prompt=stored.get("prompt", ""),
-        candidate=[run_of(run, folder) for run in stored.get("candidate", ())],
-        baseline=[run_of(run, folder) for run in stored.get("baseline", ())],
+        candidate=[run_of(run, folder, place) for run in stored.get("candidate", ())],
+        baseline=[run_of(run, folder, place) for run in stored.get("baseline", ())],
         preferences=_records(Preference, stored.get("preferences", [])),
         history=_records(Message, stored.get("history")),
         checks_not_run=_records(Grade, stored.get("checks_not_run")),
@@ -136,7 +144,7 @@ def _records(record_type: type[T], stored: list[Json] | None) -> list[T] | None:
     return None if stored is None else [record_of(record_type, one) for one in stored]
 
 
-def run_of(stored: Json, folder: Path) -> TaskRun:
+def run_of(stored: Json, folder: Path, place: Place | None = None) -> TaskRun:
     """From JSON that has passed its schema."""
     files = [File(file["name"], file["digest"]) for file in stored.get("files", ())]
     return record_of(
@@ -144,5 +152,5 @@ def run_of(stored: Json, folder: Path) -> TaskRun:
         stored,
         files=[load_stored(file, folder) for file in files],
         grades=[record_of(Grade, grade) for grade in stored.get("grades", ())],
-        steps=_records(Step, stored.get("steps")),
+        steps=steps_of(stored.get("steps"), place or folder),
     )

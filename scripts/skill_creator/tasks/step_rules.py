@@ -73,6 +73,8 @@ class Call:
     def _match(self, step: Step, texts: list[str], is_hit: bool) -> Match:
         if not is_hit:
             is_partly_unseen = any(not text or CUT in text or HIDDEN in text for text in texts)
+            if self.kind == "read" and step.kind == "shell":  # as in `cat *.md` or `cat "$name"`
+                is_partly_unseen = is_partly_unseen or any(set("*$") & set(one) for one in texts)
             return "unsure" if step.unsure or is_partly_unseen else "no"
         if not step.error or self.count_failed:
             return "yes"
