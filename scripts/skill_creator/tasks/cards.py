@@ -107,7 +107,7 @@ class Runs:
             parts.append(tag("div.deleted", fold(title, names)))
         if not parts:
             parts.append(tag("p.muted", "No output on record."))
-        parts.append(_steps(run, is_brief, is_listed=self._size <= ROOM_FOR_STEPS))
+        parts.insert(0, _steps(run, is_brief, is_listed=self._size <= ROOM_FOR_STEPS))
         if is_brief:
             parts.append(tag("small", IN_BRIEF))
         output = tag("div.output", parts)

@@ -71,6 +71,18 @@ class Document:
     def text(self) -> str:
         return "\n\n".join(map(_as_text, self.blocks))
 
+    @cached_property
+    def content(self) -> str:
+        """For a rule: with tabs between cells, and no heading marks or row numbers."""
+        lines = []
+        for block in self.blocks:
+            if isinstance(block, Paragraph):
+                lines.append(block.text)
+            else:
+                margin = 1 if block.is_sheet else 0
+                lines += ["\t".join(row[margin:]) for row in block.rows[margin:]]
+        return "\n".join(lines)
+
 
 def _as_text(block: Block) -> str:
     if isinstance(block, Paragraph):

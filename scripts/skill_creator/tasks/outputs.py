@@ -73,7 +73,7 @@ class Output:
         """The matching files' contents or, with no glob, the reply."""
         if not glob:
             return [_plain(self.reply)]
-        texts = [_document_text(file) or text_of(file) for file in matching(self.files, glob)]
+        texts = list(map(_content_of, matching(self.files, glob)))
         if not texts:
             raise NothingToTest(self.not_written(glob))
         return texts
@@ -111,11 +111,11 @@ def _plain(text: str) -> str:
     return text.removeprefix("\ufeff").replace("\r\n", "\n")
 
 
-def _document_text(file: File) -> str | None:
+def _content_of(file: File) -> str:
     document = read_document(file)
     if document and document.has_uncomputed_formulas:
         raise NothingToTest(Outcome(None, f"{file.name} has formulas that were never computed"))
-    return document.text if document else None
+    return document.content if document else text_of(file)
 
 
 def shareable(files: Sequence[File], mark: str = HIDDEN) -> list[File]:
