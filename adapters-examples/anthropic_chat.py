@@ -1,6 +1,7 @@
 """Example adapter for any Anthropic-compatible chat API. Needs `pip install anthropic`.
 
-Set CHAT_MODEL and ANTHROPIC_API_KEY, and ANTHROPIC_BASE_URL for another vendor or a local server.
+Set CHAT_MODEL, CHAT_BASE_URL and CHAT_API_KEY. The SDK's own variables are not used, because an
+agent program in the same run would read them too.
 A chat model loads no skill, so its trigger answers are opinions.
 """
 
@@ -10,13 +11,20 @@ from typing import Any
 
 from anthropic import Anthropic
 
-MODEL = os.environ.get("CHAT_MODEL", "")
-if not MODEL:
-    raise RuntimeError("set CHAT_MODEL to the name of the model to ask")
+for variable in ("CHAT_MODEL", "CHAT_BASE_URL", "CHAT_API_KEY"):
+    if not os.environ.get(variable):
+        raise RuntimeError(f"set {variable}: this adapter has no default model, server or key")
+
+MODEL = os.environ["CHAT_MODEL"]
 MAX_TOKENS = int(os.environ.get("CHAT_MAX_TOKENS", "16000"))  # thinking counts against it
 TIMEOUT_SECONDS = 3600  # without one the SDK refuses a large limit; `--timeout` ends a call sooner
 
-client = Anthropic(timeout=TIMEOUT_SECONDS)  # waits and retries twice on a rate limit, then raises
+# It waits and retries twice on a rate limit, then raises.
+client = Anthropic(
+    base_url=os.environ["CHAT_BASE_URL"],
+    api_key=os.environ["CHAT_API_KEY"],
+    timeout=TIMEOUT_SECONDS,
+)
 
 
 def identity() -> dict[str, Any]:
@@ -40,8 +48,13 @@ def ask(prompt: str) -> dict[str, Any]:
     if usage := message.usage:
         cached = (usage.cache_creation_input_tokens or 0) + (usage.cache_read_input_tokens or 0)
         tokens = usage.input_tokens + cached + usage.output_tokens
-    milliseconds = round(1000 * (time.monotonic() - started))
-    return {"reply": text, "tokens": tokens, "duration_ms": milliseconds, "method": "opinion"}
+    return {
+        "reply": text,
+        "tokens": tokens,
+        "duration_ms": round(1000 * (time.monotonic() - started)),
+        "model": message.model or MODEL,
+        "method": "opinion",
+    }
 
 
 def run_query_with_skill(

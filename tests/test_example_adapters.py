@@ -41,6 +41,7 @@ REPLIES = {"openai": openai_reply, "anthropic": anthropic_reply}
 class Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         chat = self.server.chat
+        chat.head = f"{self.path}\n{self.headers}"
         chat.seen.append(json.loads(self.rfile.read(int(self.headers["Content-Length"]))))
         status, body = chat.respond(chat.seen[-1]["messages"][0]["content"])
         self.send_response(status)
@@ -58,12 +59,15 @@ def chat(request, monkeypatch):
     """A chat example and its server, which answers with `chat.respond(prompt)`."""
     vendor = request.param
     with HTTPServer(("127.0.0.1", 0), Handler) as server:
-        monkeypatch.setenv(f"{vendor.upper()}_BASE_URL", f"http://127.0.0.1:{server.server_port}")
-        monkeypatch.setenv(f"{vendor.upper()}_API_KEY", "dummy-key")
+        url = f"http://127.0.0.1:{server.server_port}"
+        monkeypatch.setenv("CHAT_BASE_URL", url)
+        monkeypatch.setenv("CHAT_API_KEY", "dummy-key")
         monkeypatch.setenv("CHAT_MODEL", "scripted")
         monkeypatch.setenv("no_proxy", "127.0.0.1")
-        for name in ("ANTHROPIC_AUTH_TOKEN", "CHAT_MAX_TOKENS"):
-            monkeypatch.delenv(name, raising=False)
+        monkeypatch.delenv("CHAT_MAX_TOKENS", raising=False)
+        for name in ("API_KEY", "AUTH_TOKEN"):
+            monkeypatch.setenv(f"{vendor.upper()}_{name}", "the-agents-key")
+        monkeypatch.setenv(f"{vendor.upper()}_BASE_URL", f"{url}/the-agents-server")
         path = str(EXAMPLES / f"{vendor}_chat.py")
         server.chat = SimpleNamespace(
             **runpy.run_path(path), path=path, reply=REPLIES[vendor], seen=[]
@@ -148,11 +152,29 @@ def test_chat_spends_nothing_on_a_task_that_needs_tools(chat):
     assert chat.seen == []
 
 
-def test_chat_guesses_no_model(chat, monkeypatch):
-    monkeypatch.delenv("CHAT_MODEL")
+@pytest.mark.parametrize("variable", ["CHAT_MODEL", "CHAT_BASE_URL", "CHAT_API_KEY"])
+def test_chat_guesses_no_model_server_or_key(chat, monkeypatch, variable):
+    monkeypatch.delenv(variable)
 
-    with pytest.raises(RuntimeError, match="set CHAT_MODEL"):
+    with pytest.raises(RuntimeError, match=f"set {variable}"):
         runpy.run_path(chat.path)
+
+
+def test_chat_leaves_an_agents_key_and_server_alone(chat):
+    chat.respond = lambda prompt: chat.reply("yes")
+
+    assert chat.judge({"prompt": "?"})["model"] == "scripted"
+    assert "dummy-key" in chat.head
+    assert "the-agents" not in chat.head
+
+
+@pytest.mark.parametrize("chat", ["openai"], indirect=True)
+def test_chat_reads_a_list_of_parts_that_ends_with_eos(chat):
+    parts = [{"type": "thinking", "thinking": "No?"}, {"type": "text", "text": "yes"}]
+    choice = {"message": {"role": "assistant", "content": parts}, "finish_reason": "eos"}
+    chat.respond = lambda prompt: (200, {"choices": [choice]})
+
+    assert chat.judge({"prompt": "?"})["reply"] == "yes"
 
 
 def test_the_homemade_runtime_answers_triggers_and_declines_the_rest():
