@@ -7,7 +7,7 @@ NODE_MAJOR=24
 PACKAGES=(
   @anthropic-ai/claude-code@2.1.358
   @google/gemini-cli@0.72.0
-  @mariozechner/pi-coding-agent@0.73.1
+  @earendil-works/pi-coding-agent@1.11.0
   @openai/codex@0.177.4
   opencode-ai@1.19.5
 )
