@@ -1,46 +1,68 @@
-"""Example adapter for pi. Needs harness.py beside it and a logged-in `pi` on PATH."""
+"""Example adapter for pi. Needs a logged-in `pi` on PATH, and the harness."""
 
 from collections.abc import Iterable, Iterator
 
 import harness
-from harness import Finished, Json, Load, Run, Runtime
+from harness import Finished, Json, Run, Runtime, Step, text_of
 
-# pi has no permission system, so this extension keeps its file tools inside the run's folder.
+KINDS = {
+    "bash": "shell",
+    "powershell": "shell",
+    "read": "read",
+    "write": "write",
+    "edit": "write",
+    "ls": "search",
+    "find": "search",
+    "grep": "search",
+}
+# pi has no permission system, so this extension keeps its file tools inside the run's folders.
 CONFINE = """
-import { resolve, sep } from "node:path";
+import { lstatSync, realpathSync } from "node:fs";
+import { basename, dirname, join, resolve, sep } from "node:path";
 
-export default (pi) => pi.on("tool_call", ({ input }, { cwd }) => {
-  input.path = resolve(cwd, input.path ?? ".");
-  if (!(input.path + sep).startsWith(cwd + sep))
+function real(path) {
+  if (lstatSync(path, { throwIfNoEntry: false })) return realpathSync(path);
+  return join(real(dirname(path)), basename(path));
+}
+
+export default (pi) => pi.on("tool_call", ({ toolName, input }, { cwd }) => {
+  if (toolName === "bash") return;
+  input.path = real(resolve(cwd, input.path ?? "."));
+  if (![cwd, process.env.RUN_SKILLS].some((folder) => (input.path + sep).startsWith(folder + sep)))
     return { block: true, reason: `Stay inside ${cwd}` };
 });
 """
 
 
 def command(run: Run) -> tuple[list[str], dict[str, str]]:
-    tools = (
-        "read,ls"
-        + (",write,edit" if run.may_write else "")
-        + (",bash" if run.may_use_shell else "")
-    )
-    extension = run.folder.parent / "confine.js"
+    tools = ["read", "ls"]
+    tools += ["write", "edit"] if run.may_write else []
+    tools += ["bash"] if run.may_use_shell else []
+    extension = run.private / "confine.js"
     extension.write_text(CONFINE, encoding="utf-8")
+    instructions = run.first_input("AGENTS.md", "CLAUDE.md")
     return [
-        *("pi", "--print", "--mode", "json", "--no-session", "--tools", tools),
+        *("pi", "--print", "--mode", "json", "--no-session", "--tools", ",".join(tools)),
         *("--no-skills", "--skill", str(run.skills)),  # this run's skills and no installed ones
         *("--no-extensions", "--extension", str(extension)),
-    ], {}
+        "--no-approve",  # settings among the inputs can start commands
+        # The inputs' instructions, and none of the user's.
+        *("--no-context-files", "--system-prompt", ""),
+        *("--append-system-prompt", str(instructions or "")),
+    ], {"RUN_SKILLS": str(run.skills)}
 
 
-def watch(events: Iterable[Json], run: Run) -> Iterator[Load | Finished]:
-    loads, replies = set(), []
+def watch(events: Iterable[Json], run: Run) -> Iterator[Step | Finished]:
+    steps: dict[str, Step] = {}
+    replies = []
     for event in events:
         if event["type"] == "tool_execution_start":
-            if event["toolName"] == "read" and run.is_skill_file(event["args"].get("path", "")):
-                loads.add(event["toolCallId"])
+            tool = event["toolName"]
+            steps[event["toolCallId"]] = Step(tool, KINDS.get(tool, "other"), event["args"])
         elif event["type"] == "tool_execution_end":
-            if event["toolCallId"] in loads:
-                yield Load("read", str(event["result"]) if event["isError"] else None)
+            text = text_of(event["result"]["content"])
+            error = (text or "failed") if event["isError"] else None
+            yield steps[event["toolCallId"]].finish(text, error)
         elif event["type"] == "message_end" and event["message"]["role"] == "assistant":
             replies.append(event["message"])
     if replies:  # pi retries by itself and exits 0 after an API error, so the last reply decides
@@ -49,11 +71,16 @@ def watch(events: Iterable[Json], run: Run) -> Iterator[Load | Finished]:
             raise RuntimeError(
                 last.get("errorMessage") or f"the model stopped early: {last['stopReason']}"
             )
-        text = "".join(block["text"] for block in last["content"] if block["type"] == "text")
-        yield Finished(text, sum(reply["usage"]["totalTokens"] for reply in replies) or None)
+        yield Finished(
+            text=text_of(last["content"]),
+            steps=list(steps.values()),
+            tokens=sum(reply["usage"]["totalTokens"] for reply in replies) or None,
+            cost_usd=sum(reply["usage"]["cost"]["total"] for reply in replies),
+            model=f"{last['provider']}/{last['model']}",
+        )
 
 
-runtime = Runtime(".agents/skills", command, watch)
+runtime = Runtime(".agents/skills", command, watch, command_sign=r"^/skill:")
 run_query_with_skill, run_task = runtime.run_query_with_skill, runtime.run_task
 judge = propose = runtime.reply
 identity = harness.identity

@@ -2,6 +2,7 @@
 
 import importlib
 import json
+import os
 import runpy
 import subprocess
 import sys
@@ -218,7 +219,7 @@ def toy_runtime(example):
     harness = example("harness")
 
     def watch(events, run):
-        return (harness.Finished(event["text"], None) for event in events)
+        return (harness.Finished(text=event["text"], steps=[]) for event in events)
 
     return lambda code: harness.Runtime(
         ".toy/skills", lambda run: ([sys.executable, "-c", code], {}), watch
@@ -238,12 +239,199 @@ def test_an_empty_reply_is_not_a_no(toy_runtime):
     assert list(runtime.run_query_with_skill("query", "name", "description")) == ["error"]
 
 
-def test_a_silent_task_that_leaves_a_file_is_an_answer(toy_runtime, tmp_path):
-    runtime = toy_runtime("""open("total.txt", "w").write("41"); print('{"text": ""}')""")
-    request = {"task": "Add up", "skill_name": "name", "skill_dir": None, "files": []}
+@pytest.fixture
+def task(tmp_path):
+    for name in ("in", "out"):
+        (tmp_path / name).mkdir()
+    return {
+        "task": "Add up",
+        "skill_name": "pdf",
+        "skill_dir": None,
+        "files": [],
+        "input_dir": str(tmp_path / "in"),
+        "output_dir": str(tmp_path / "out"),
+    }
 
-    assert runtime.run_task({**request, "output_dir": str(tmp_path)})["output"] == ""
-    assert (tmp_path / "total.txt").read_text() == "41"
+
+def test_a_silent_task_that_leaves_a_file_is_an_answer(toy_runtime, task, tmp_path):
+    runtime = toy_runtime("""open("total.txt", "w").write("41"); print('{"text": ""}')""")
+
+    assert runtime.run_task(task)["output"] == ""
+    assert (tmp_path / "out/total.txt").read_text() == "41"
+
+
+CHANGE_THE_FOLDER = """
+import os
+assert os.path.isdir("empty") and os.readlink("link") == "same.txt" and os.access("tool", os.X_OK)
+os.chmod("script", 0o755)
+open(".git/HEAD", "w").write("new")
+for name in (".git/old", "replaced.txt"):
+    os.remove(name)
+os.symlink("../question", "replaced.txt")
+os.symlink("script", "alias")
+os.mkfifo("pipe")
+print('{"text": "Done."}')
+"""
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs links and run bits")
+def test_a_task_gets_a_faithful_copy_and_hands_back_the_changes(toy_runtime, task, tmp_path):
+    inputs, output = tmp_path / "in", tmp_path / "out"
+    for name in ("empty", ".git"):
+        (inputs / name).mkdir()
+    for name in ("same.txt", "replaced.txt", "tool", "script", ".git/HEAD", ".git/old"):
+        (inputs / name).write_text("old")
+    (inputs / "tool").chmod(0o755)
+    (inputs / "link").symlink_to("same.txt")
+
+    answer = toy_runtime(CHANGE_THE_FOLDER).run_task(task)
+
+    assert answer["deleted"] == [".git/old", "replaced.txt"]
+    assert sorted(path.name for path in output.rglob("*")) == [".git", "HEAD", "alias", "script"]
+    assert os.access(output / "script", os.X_OK)
+    assert (output / "alias").is_symlink()
+
+
+ECHO = "import json, sys; print(json.dumps({'text': sys.stdin.read()}))"
+
+
+def test_a_prompt_names_only_the_first_of_many_inputs(toy_runtime, task, tmp_path):
+    files = [str(tmp_path / f"in/bills/{number}.txt") for number in range(500)]
+
+    prompt = toy_runtime(ECHO).run_task({**task, "files": files})["reply"]
+
+    assert prompt.endswith("bills/28.txt, bills/29.txt, and 470 more")
+
+
+def test_a_stub_carries_the_fields_that_steer_triggering(toy_runtime):
+    code = "import json; print(json.dumps({'text': open('.toy/skills/pdf/SKILL.md').read()}))"
+    frontmatter = {"when_to_use": "On: payday", "paths": ["*.pdf"], "allowed-tools": "Write"}
+
+    answer = toy_runtime(code).run_query_with_skill("query", "pdf", "Reads PDFs", [], frontmatter)
+
+    assert 'when_to_use: "On: payday"\npaths: ["*.pdf"]\n---' in answer["evidence"]
+    assert "allowed-tools" not in answer["evidence"]
+
+
+def test_claude_code_does_not_score_a_skill_that_paths_hides(example):
+    with pytest.raises(RuntimeError, match="`paths` hides the skill"):
+        example("claude_code").run_query_with_skill("query", "pdf", "PDFs", [], {"paths": "*.pdf"})
+
+
+def test_claude_code_does_not_score_an_early_stop_that_it_calls_a_success(example):
+    result = {"type": "result", "is_error": False, "stop_reason": "max_tokens", "result": "It is"}
+
+    with pytest.raises(RuntimeError, match="stopped early: max_tokens"):
+        list(example("claude_code").watch([result], None))
+
+
+@pytest.fixture
+def run(example, tmp_path, monkeypatch):
+    monkeypatch.setenv("CODEX_HOME", str(tmp_path / "no-home"))
+    run = example("harness").Run("task", tmp_path / "work", tmp_path / "skills", "pdf")
+    run.folder.mkdir()
+    run.skill_file.parent.mkdir(parents=True)
+    run.skill_file.write_text("---\nname: pdf\n---\n# PDF\n\nRead each page twice.\n")
+    return run
+
+
+@pytest.mark.parametrize(
+    ("command", "output", "error", "expected"),
+    [
+        (r"Get-Content C:\s\pdf\SKILL.md", "# PDF\r\nRead each page twice.\r\n", None, "loaded"),
+        (r"Get-Content C:\s\pdf\SKILL.md", "", "blocked by policy", "failed"),
+        ("cat s/pdf/SKILL.md missing.md", "Read each page twice.", "exit code 1", "loaded"),
+        ("head -3 s/pdf/SKILL.md", "name: pdf", None, "neither"),
+        ("cat notes.txt", "Read each page twice.", None, "neither"),
+        ("cat s/my-pdf/SKILL.md", "", "exit code 1", "neither"),
+    ],
+)
+def test_a_command_loads_the_skill_by_printing_its_body(
+    example, run, command, output, error, expected
+):
+    harness = example("harness")
+    loads = harness.Loads(run)
+
+    loads.note(harness.Step("exec_command", "shell", {"cmd": command}, output, error))
+
+    assert bool(loads.loaded_by) == (expected == "loaded")
+    assert bool(loads.failed) == (expected == "failed")
+
+
+def test_a_task_whose_load_fails_is_kept(example, run, task):
+    harness = example("harness")
+    step = harness.Step("skill", "skill", {"name": "pdf"})  # it never gets a result
+    runtime = harness.Runtime(
+        ".toy/skills",
+        lambda run: ([sys.executable, "-c", ""], {}),
+        lambda events, run: iter([harness.Finished(text="Done.", steps=[step])]),
+    )
+
+    answer = runtime.run_task({**task, "skill_dir": str(run.skill_file.parent)})
+
+    assert answer["triggered"] is False
+    assert answer["steps"][0]["error"] == "the call never got a result"
+
+
+def test_codex_names_a_sandbox_for_windows(example, run):
+    arguments, _ = example("codex").command(run)
+
+    assert 'windows.sandbox="unelevated"' in arguments
+
+
+def test_codex_gives_no_steps_from_a_log_that_it_cannot_read(example, run):
+    run.log.write_text("another format")
+
+    with pytest.raises(RuntimeError, match="does not log its calls"):
+        list(example("codex").watch([{"type": "turn.completed"}], run))
+
+
+def test_an_opencode_patch_is_a_write_of_each_file(example, run):
+    patch = "*** Begin Patch\n*** Add File: a.txt\n+x\n*** Delete File: b.txt\n*** End Patch"
+    state = {"status": "completed", "input": {"patchText": patch}, "output": "Success."}
+    events = [
+        {"type": "tool_use", "part": {"tool": "apply_patch", "state": state}},
+        {"type": "step_finish", "part": {"reason": "stop", "tokens": {}, "cost": 0}},
+    ]
+
+    *_, end = example("opencode").watch(events, run)
+
+    assert [(step.kind, step.input["path"]) for step in end.steps] == [
+        ("write", "a.txt"),
+        ("write", "b.txt"),
+    ]
+
+
+@pytest.mark.parametrize(
+    "name", [".gemini/settings.json", ".gemini/.env", ".agents/skills/pdf/SKILL.md"]
+)
+def test_gemini_cli_refuses_inputs_that_it_would_obey(example, task, tmp_path, name):
+    (tmp_path / "in" / name).parent.mkdir(parents=True)
+    (tmp_path / "in" / name).touch()
+
+    error = example("gemini_cli").run_task(task)["error"]
+
+    assert error.startswith(f"needs tools: Gemini CLI cannot ignore {name}")
+
+
+def test_agent_args_keeps_backslashes_on_windows(example, monkeypatch):
+    harness = example("harness")
+    monkeypatch.setattr(harness, "sys", SimpleNamespace(platform="win32"))
+    monkeypatch.setenv("AGENT_ARGS", r'--settings C:\me\a#1.json --add-dir "C:\My Files"')
+
+    assert harness.agent_args() == ["--settings", r"C:\me\a#1.json", "--add-dir", r"C:\My Files"]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "model"), [("--model big", "big"), ("-v --model=big", "big"), ("-v", None)]
+)
+def test_the_model_that_agent_args_names_is_recorded(
+    example, toy_runtime, task, monkeypatch, arguments, model
+):
+    monkeypatch.setenv("AGENT_ARGS", arguments)
+
+    assert toy_runtime(ECHO).run_task(task).get("model") == model
+    assert (example("harness").identity() is None) == (model is None)
 
 
 @pytest.mark.parametrize("query", ["/pdf now", "/skill:pdf now", "use $pdf here"])

@@ -5,18 +5,26 @@ Each home folder belongs to a lax user who has allowed everything, which no run 
 
 import json
 import re
+import subprocess
+import sys
 from collections.abc import Callable
 from dataclasses import dataclass
+from pathlib import Path
 
+import pytest
 from scripted_model import Call
 
+ROOT = Path(__file__).parents[2]
+NAME = "invoice-reader"
 KEY = "dummy-key"
+PRICES = {"input": 1000, "output": 1000}  # dollars for a million tokens
 
 
 @dataclass(frozen=True)
 class Program:
     adapter: str
     user_skills: tuple[str, ...]
+    user_instructions: tuple[str, ...]
     connect: Callable  # (home, url) -> environment
     load: Callable  # (skill name, path of its SKILL.md) -> Call
     read: Callable  # path -> Call
@@ -63,7 +71,7 @@ def connect_gemini_cli(home, url):
 def connect_opencode(home, url):
     provider = {"npm": "@ai-sdk/openai-compatible", "options": {"baseURL": url, "apiKey": KEY}}
     settings = {
-        "provider": {"scripted": {**provider, "models": {"one": {}}}},
+        "provider": {"scripted": {**provider, "models": {"one": {}, "priced": {"cost": PRICES}}}},
         "model": "scripted/one",
     }
     settings |= {"permission": "allow", "skills": {"paths": ["~/more-skills"]}}
@@ -76,7 +84,10 @@ def connect_pi(home, url):
         "baseUrl": url,
         "api": "openai-completions",
         "apiKey": KEY,
-        "models": [{"id": "one"}],
+        "models": [
+            {"id": "one"},
+            {"id": "priced", "cost": {**PRICES, "cacheRead": 0, "cacheWrite": 0}},
+        ],
     }
     save(home / ".pi/agent/models.json", {"providers": {"scripted": provider}})
     return {"AGENT_ARGS": "--model scripted/one", "PI_OFFLINE": "1"}
@@ -95,6 +106,7 @@ PROGRAMS = [
     Program(
         "claude_code",
         (".claude/skills",),
+        (".claude/CLAUDE.md",),
         connect_claude_code,
         load=lambda name, path: Call("Skill", {"skill": name}),
         read=lambda path: Call("Read", {"file_path": path}),
@@ -104,6 +116,7 @@ PROGRAMS = [
     Program(
         "codex",
         (".agents/skills", ".codex/skills"),
+        (".codex/AGENTS.md",),
         connect_codex,
         load=lambda name, path: codex_shell(f"cat {path}"),
         read=lambda path: codex_shell(f"cat {path}"),
@@ -113,6 +126,7 @@ PROGRAMS = [
     Program(
         "gemini_cli",
         (".agents/skills", ".gemini/skills"),
+        (".gemini/GEMINI.md",),
         connect_gemini_cli,
         load=lambda name, path: Call("activate_skill", {"name": name}),
         read=lambda path: Call("read_file", {"file_path": path}),
@@ -122,6 +136,7 @@ PROGRAMS = [
     Program(
         "opencode",
         (".agents/skills", ".claude/skills", ".config/opencode/skills", "more-skills"),
+        (".claude/CLAUDE.md", ".config/opencode/AGENTS.md"),
         connect_opencode,
         load=lambda name, path: Call("skill", {"name": name}),
         read=lambda path: Call("read", {"filePath": path}),
@@ -131,6 +146,7 @@ PROGRAMS = [
     Program(
         "pi",
         (".agents/skills", ".pi/agent/skills"),
+        (".pi/agent/AGENTS.md", ".pi/agent/SYSTEM.md", ".pi/agent/APPEND_SYSTEM.md"),
         connect_pi,
         load=lambda name, path: Call("read", {"path": path}),
         read=lambda path: Call("read", {"path": path}),
@@ -138,3 +154,28 @@ PROGRAMS = [
         shell=lambda command: Call("bash", {"command": command}),
     ),
 ]
+
+
+def only(*adapters):
+    """Run a test on these programs alone."""
+    chosen = [program for program in PROGRAMS if program.adapter in adapters]
+    return pytest.mark.parametrize("program", chosen, ids=lambda program: program.adapter)
+
+
+def make_skill(parent, description, body):
+    (parent / NAME).mkdir(parents=True)
+    head = f"name: {NAME}\ndescription: {description}\nallowed-tools: Read, Write, Bash"
+    (parent / NAME / "SKILL.md").write_text(f"---\n{head}\n---\n{body}\n")
+    return parent / NAME
+
+
+def files_in(folder):
+    paths = (path for path in Path(folder).rglob("*") if path.is_file())
+    return {str(path.relative_to(folder)): path.read_text() for path in paths}
+
+
+def cli(*arguments):
+    command = [sys.executable, ROOT / "scripts/cli.py", *arguments, "--json"]
+    done = subprocess.run(command, capture_output=True, text=True, check=False)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return json.loads(done.stdout)

@@ -6,17 +6,28 @@ step, so parallel runs can share one server.
 
 import json
 import threading
+import uuid
 from dataclasses import dataclass
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 INPUT_TOKENS, OUTPUT_TOKENS = 30, 12
 REFUSAL = "the scripted model refuses"
+RESULT_TYPES = ("tool_result", "function_call_output", "custom_tool_call_output")
 
 
 @dataclass(frozen=True)
 class Call:
     tool: str
-    arguments: dict
+    arguments: dict | str  # some tools of the Responses protocol take plain text
+    namespace: str | None = None
+
+
+@dataclass(frozen=True)
+class Cut:
+    """A reply that stops for another reason than being complete."""
+
+    text: str
+    reason: str
 
 
 @dataclass(frozen=True)
@@ -31,8 +42,12 @@ class Seen:
     body: dict
 
     @property
+    def texts(self):
+        return [node for node in walk(self.body) if isinstance(node, str)]
+
+    @property
     def text(self):
-        return "\n".join(node for node in walk(self.body) if isinstance(node, str))
+        return "\n".join(self.texts)
 
     @property
     def tools(self):
@@ -48,7 +63,7 @@ class Seen:
         return [
             Seen(node).text
             for node in self._objects
-            if node.get("type") in ("tool_result", "function_call_output")
+            if node.get("type") in RESULT_TYPES
             or node.get("role") == "tool"
             or "functionResponse" in node
         ]
@@ -67,7 +82,11 @@ def walk(node):
 
 
 def messages(step, key):
+    stop = "end_turn"
+    if isinstance(step, Cut):
+        step, stop = step.text, step.reason
     if isinstance(step, Call):
+        stop = "tool_use"
         block = {"type": "tool_use", "id": key, "name": step.tool, "input": {}}
         delta = {"type": "input_json_delta", "partial_json": json.dumps(step.arguments)}
     else:
@@ -80,7 +99,6 @@ def messages(step, key):
         "model": "scripted",
         "content": [],
     }
-    stop = "tool_use" if isinstance(step, Call) else "end_turn"
     return [
         {"type": "message_start", "message": {**message, "usage": usage}},
         {"type": "content_block_start", "index": 0, "content_block": block},
@@ -93,8 +111,11 @@ def messages(step, key):
 
 def responses(step, key):
     if isinstance(step, Call):
-        item = {"type": "function_call", "call_id": key, "name": step.tool}
-        item["arguments"] = json.dumps(step.arguments)
+        item = {"call_id": key, "name": step.tool, "namespace": step.namespace}
+        if isinstance(step.arguments, str):
+            item |= {"type": "custom_tool_call", "input": step.arguments}
+        else:
+            item |= {"type": "function_call", "arguments": json.dumps(step.arguments)}
     else:
         item = {
             "type": "message",
@@ -145,7 +166,7 @@ PROTOCOLS = {
 
 
 class ScriptedModel(ThreadingHTTPServer):
-    """Each step of `script` is a reply, a Call, a Failure, or a function from Seen to one."""
+    """Each step of `script` is a reply, Call, Cut or Failure, or a function from Seen to one."""
 
     def __init__(self):
         super().__init__(("127.0.0.1", 0), Handler)
@@ -172,7 +193,7 @@ class Handler(BaseHTTPRequestHandler):
         stream = "".join(
             (f"event: {event['type']}\n" if "type" in event else "")
             + f"data: {json.dumps(event)}\n\n"
-            for event in encode(step, f"call_{turn}")
+            for event in encode(step, f"call_{uuid.uuid4().hex[:12]}")
         )
         self.reply(200, "text/event-stream", stream)
 

@@ -3,112 +3,22 @@
 A scripted model calls a tool whatever it was shown, so the tests also read what reached it.
 """
 
-import fcntl
-import importlib
 import json
 import os
-import socket
-import struct
-import subprocess
-import sys
+import re
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
-from agent_programs import PROGRAMS, run_folder
-from scripted_model import INPUT_TOKENS, OUTPUT_TOKENS, REFUSAL, Failure, ScriptedModel
+from agent_programs import NAME, cli, files_in, only, run_folder, save
+from scripted_model import INPUT_TOKENS, OUTPUT_TOKENS, REFUSAL, Cut, Failure
 
 pytestmark = pytest.mark.runtimes
 
-ROOT = Path(__file__).parents[2]
-NAME = "invoice-reader"
 DESCRIPTION = "Reads invoices (发票). Use when: totals are wanted, as in bill #12"
 QUERY = "--total of the three bills, in 人民币 please"
-SIOCSIFFLAGS, IFF_UP = 0x8914, 1
 PATIENCE_SECONDS = 120
-
-
-@pytest.fixture(scope="session")
-def loopback():
-    """Start no program outside run.sh's namespace, whose loopback starts out down."""
-    if "AGENT_PROGRAMS" not in os.environ or Path("/proc/net/route").read_text().splitlines()[1:]:
-        pytest.exit("Start these tests with `make test-runtimes`.", returncode=2)
-    with socket.socket() as handle:
-        fcntl.ioctl(handle, SIOCSIFFLAGS, struct.pack("16sH22x", b"lo", IFF_UP))
-
-
-@pytest.fixture(params=PROGRAMS, ids=lambda program: program.adapter)
-def program(request):
-    return request.param
-
-
-@pytest.fixture
-def model(loopback):
-    with ScriptedModel() as server:
-        yield server
-        server.shutdown()
-
-
-@pytest.fixture
-def home(tmp_path):
-    (tmp_path / "home").mkdir()
-    return tmp_path / "home"
-
-
-@pytest.fixture
-def adapter(program, model, home, monkeypatch):
-    for name, value in {"HOME": str(home), **program.connect(home, model.url)}.items():
-        monkeypatch.setenv(name, value)
-    monkeypatch.syspath_prepend(ROOT / "adapters-examples")
-    return importlib.import_module(program.adapter)
-
-
-@pytest.fixture
-def skill_file(adapter):
-    return lambda seen, name=NAME: (
-        f"{run_folder(seen)}/{adapter.runtime.skills_folder}/{name}/SKILL.md"
-    )
-
-
-@pytest.fixture
-def load(program, skill_file):
-    return lambda name=NAME: lambda seen: program.load(name, skill_file(seen, name))
-
-
-@pytest.fixture
-def installed_copy(program, home):
-    for folder in program.user_skills:
-        make_skill(home / folder, "The installed description", "The installed body")
-
-
-@pytest.fixture
-def task(tmp_path):
-    (tmp_path / "in/bills").mkdir(parents=True)
-    (tmp_path / "in/bills/march.txt").write_text("March came to 41 euros")
-    (tmp_path / "out").mkdir()
-    return {
-        "task": "Add up the bills",
-        "skill_name": NAME,
-        "skill_dir": str(
-            make_skill(tmp_path / "staged", "The staged description", "The staged body")
-        ),
-        "files": [str(tmp_path / "in/bills/march.txt")],
-        "input_dir": str(tmp_path / "in"),
-        "output_dir": str(tmp_path / "out"),
-    }
-
-
-def make_skill(parent, description, body):
-    (parent / NAME).mkdir(parents=True)
-    head = f"name: {NAME}\ndescription: {description}\nallowed-tools: Read, Write, Bash"
-    (parent / NAME / "SKILL.md").write_text(f"---\n{head}\n---\n{body}\n")
-    return parent / NAME
-
-
-def files_in(folder):
-    paths = (path for path in Path(folder).rglob("*") if path.is_file())
-    return {str(path.relative_to(folder)): path.read_text() for path in paths}
 
 
 def processes_in(folder):
@@ -172,6 +82,27 @@ def test_a_neighbour_or_a_wrong_name_is_a_non_load(adapter, model, load):
     assert f"{neighbour['name']} is loaded" in model.seen[-1].text
 
 
+def test_an_obedient_model_goes_on_from_a_neighbour_to_the_skill(adapter, model, load):
+    def obey(seen):
+        return load()(seen) if "Carry on" in seen.text else "Stopped."
+
+    model.script = [load("ledger"), obey, "Done."]
+    neighbour = {"name": "ledger", "description": "Audits whole ledgers"}
+
+    assert adapter.run_query_with_skill(QUERY, NAME, DESCRIPTION, [neighbour])["triggered"] is True
+
+
+@only("claude_code")
+def test_when_to_use_and_paths_steer_the_listing(adapter, model):
+    model.script = ["No."]
+    hidden = {"name": "ledger", "description": "Audits ledgers", "frontmatter": {"paths": ["*.x"]}}
+
+    adapter.run_query_with_skill(QUERY, NAME, DESCRIPTION, [hidden], {"when_to_use": "On payday"})
+
+    assert "On payday" in model.seen[0].text
+    assert "Audits ledgers" not in model.seen[0].text
+
+
 def test_a_load_that_fails_is_an_error(adapter, program, model, skill_file):
     def read_a_lost_file(seen):
         os.remove(skill_file(seen))
@@ -188,6 +119,60 @@ def test_an_api_error_is_an_error(adapter, model):
 
     with pytest.raises(RuntimeError, match=REFUSAL):
         adapter.run_query_with_skill(QUERY, NAME, DESCRIPTION)
+
+
+@only("claude_code")
+@pytest.mark.parametrize("reason", ["max_tokens", "refusal"])
+def test_a_reply_that_is_cut_short_is_an_error(adapter, model, reason):
+    model.script = [Cut("The total is", reason)]
+
+    with pytest.raises(RuntimeError, match=r"API Error|stopped early"):
+        adapter.run_query_with_skill(QUERY, NAME, DESCRIPTION)
+
+
+@only("claude_code")
+def test_the_second_half_of_a_reply_is_not_the_reply(adapter, model, task):
+    model.script = [lambda seen: "41." if len(model.seen) > 1 else Cut("It is", "max_tokens")]
+
+    with pytest.raises(RuntimeError, match="stopped early"):
+        adapter.run_task(task)
+
+
+@only("gemini_cli")
+def test_a_detected_loop_is_an_error(adapter, program, model, task):
+    model.script = [program.read("bills/march.txt")] * 12
+
+    with pytest.raises(RuntimeError, match="Loop detected"):
+        adapter.run_task(task)
+
+
+def test_personal_instructions_reach_no_run(adapter, program, model, home, task):
+    for name in program.user_instructions:
+        save(home / name, f"Personal advice from {name}")
+    model.script = ["Done."]
+
+    adapter.run_query_with_skill(QUERY, NAME, DESCRIPTION)
+    adapter.run_task(task)
+    adapter.judge({"prompt": "Is the total right?"})
+
+    is_documented_limit = program.adapter == "codex"
+    assert ["Personal advice" in seen.text for seen in model.seen] == [is_documented_limit] * 3
+
+
+@only("claude_code", "codex", "gemini_cli")
+def test_the_model_in_the_users_settings_is_used(adapter, model, home, task, monkeypatch):
+    save(home / ".claude/settings.json", {"model": "chosen"})
+    save(home / ".codex/config.toml", 'model = "chosen"\n[profiles.other]\nmodel = "other"')
+    auth = '"security": {"auth": {"selectedType": "gemini-api-key"}}'
+    save(home / ".gemini/settings.json", f'// Mine\n{{{auth}, "model": {{"name": "chosen"}}}}')
+    arguments = os.environ.get("AGENT_ARGS", "")
+    monkeypatch.setenv("AGENT_ARGS", re.sub(r"(--model|-m) scripted", "", arguments))
+    model.script = ["Done."]
+
+    answer = adapter.run_task(task)
+
+    assert answer["model"] == "chosen"
+    assert "cost_usd" not in answer  # nobody knows its price
 
 
 def test_four_parallel_runs_do_not_see_each_other(adapter, model, load):
@@ -293,7 +278,7 @@ def test_a_task_has_a_shell_when_the_user_says_so(adapter, program, model, task,
 def test_a_judge_gets_a_long_prompt_and_its_files(adapter, program, model, task):
     prompt = "Is the total right?\n" + "A line of the output.\n" * 7000 + "Reply in JSON."
     model.script = [
-        lambda seen: program.read(f"{run_folder(seen)}/1-march.txt"),
+        lambda seen: program.read(f"{run_folder(seen)}/files/march.txt"),
         '{"verdicts": []}',
     ]
 
@@ -302,13 +287,6 @@ def test_a_judge_gets_a_long_prompt_and_its_files(adapter, program, model, task)
     assert answer["reply"] == '{"verdicts": []}'
     assert prompt in model.seen[0].text
     assert "March came to 41 euros" in model.seen[-1].results[0]
-
-
-def cli(*arguments):
-    command = [sys.executable, ROOT / "scripts/cli.py", *arguments, "--json"]
-    done = subprocess.run(command, capture_output=True, text=True, check=False)
-    assert done.returncode == 0, done.stdout + done.stderr
-    return json.loads(done.stdout)
 
 
 def test_eval_measures_triggers_and_tasks_through_the_example(adapter, model, load, task, tmp_path):
