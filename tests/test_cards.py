@@ -127,9 +127,11 @@ def test_a_large_report_keeps_its_detail_for_the_failures(monkeypatch):
     page = words(page_of(case(run(steps=[STEP]), run(False, steps=[STEP]))))
     failed, passed = page.split("Run 1 of 2")
     assert "Output built" in failed
-    assert f"1 step shell make {cards.IN_BRIEF}" in passed
+    assert "1 step shell make" in passed
+    assert ("Output built" in passed, cards.IN_BRIEF in passed) == (False, True)
     monkeypatch.setattr(cards, "ROOM_FOR_STEPS", 1)
-    assert f"1 step {cards.IN_BRIEF}" in words(page_of(case(run(False), run(steps=[STEP]))))
+    page = words(page_of(case(run(False), run(steps=[STEP]))))
+    assert ("1 step" in page, "shell make" in page) == (True, False)
 
 
 def test_a_failures_files_get_the_room_and_the_rest_are_named(monkeypatch, tmp_path):

@@ -397,3 +397,20 @@ def test_an_unknown_models_incumbent_is_measured_again(cli, write_adapter, monke
     monkeypatch.setenv("MODEL", "sharp")
     compare = printed_command(cli(*words, "--description", WEAK), "Next:")
     assert cli(*compare, "--json").data["comparison"]["verdict"] == "tie"
+
+
+def test_keys_that_steer_triggering_reach_an_adapter_and_are_part_of_the_question(
+    cli, write_adapter
+):
+    adapter = write_adapter("""
+        def run_query_with_skill(query, skill_name, skill_description, skill_frontmatter):
+            seen(skill_frontmatter)
+            return {"triggered": "invoice" in query}
+    """)
+    for when in ("For bills", "For bills", "For receipts"):
+        make_skill(
+            description=f"Adds.\nwhen_to_use: {when}\npaths: ['*.pdf']", queries=QUERIES[4:6]
+        )
+        cli("eval", "invoices", "--adapter", adapter, "--label", "m", "--runs", 1)
+    expected = [{"when_to_use": when, "paths": ["*.pdf"]} for when in ("For bills", "For receipts")]
+    assert calls() == [expected[0]] * 2 + [expected[1]] * 2

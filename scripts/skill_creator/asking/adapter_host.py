@@ -17,7 +17,7 @@ from typing import Any
 IDENTITY = "identity"  # asked for like a kind of request, but it costs no call
 QUERY_FUNCTION = "run_query_with_skill"
 QUERY_ARGUMENTS = ("query", "skill_name", "skill_description")
-QUERY_EXTRAS = ("other_skills", "prompt")
+QUERY_EXTRAS = ("other_skills", "skill_frontmatter", "prompt")
 
 _STARTING_LOOP = threading.Lock()
 
@@ -40,7 +40,7 @@ def _call(adapter: object, name: str, request: dict[str, Any]) -> dict[str, Any]
         return {"error": "unsupported"}
     if name == QUERY_FUNCTION:
         accepted = inspect.signature(function).parameters
-        extras = {key: request[key] for key in QUERY_EXTRAS if key in accepted}
+        extras = {key: request.get(key, {}) for key in QUERY_EXTRAS if key in accepted}
         fields = _awaited(function(*(request[key] for key in QUERY_ARGUMENTS), **extras))
     else:
         fields = _awaited(function(request))

@@ -39,6 +39,7 @@ class Request:
     short_prompt: str = ""  # without the inlined files, for an answerer that can open them
     earlier_prompt: str = ""  # as format 1 worded it, where that differs
     terser_prompt: str = ""  # as 0.2.0 worded it, where that differs
+    unprompted: Sequence[object] = ()  # whatever else could change the answer
     grades_files: bool = False  # whether the files that the run writes bear on its grade
     id: str = field(init=False)
 
@@ -51,7 +52,9 @@ class Request:
         It starts with a letter, or a spreadsheet might take it for a number.
         """
         files = fingerprint([*self.skill, *self.files])
-        return "r" + digest(*self.sample, prompt, files, self.fields.get("needs_tools"))
+        return "r" + digest(
+            *self.sample, prompt, files, self.fields.get("needs_tools"), *self.unprompted
+        )
 
 
 @dataclass(frozen=True)

@@ -147,6 +147,8 @@ def _new_in(root: Path, given: Mapping[str, str]) -> Iterator[File]:
             yield file
         elif os.path.isfile(path) and path.resolve().is_relative_to(root.resolve()):
             yield load_file(path, file.name)
+        elif path.resolve().is_relative_to(root.resolve()) and not os.path.isabs(file.text or ""):
+            yield file  # to a folder, or to an input that is not here
 
 
 def deleted_in(folder: Path, inputs: Mapping[str, str] | None) -> list[str] | None:

@@ -88,7 +88,9 @@ class Tune(Loop):
     def listing(self, version: int) -> Listing:
         if version not in self._listings:
             description = self.versions[version].text
-            self._listings[version] = list_skill(self.skill, description, self.neighbours)
+            self._listings[version] = list_skill(
+                self.skill, description, self.neighbours, self.settings.is_by_adapter
+            )
         return self._listings[version]
 
     def measure(self, runs: Sequence[Run]) -> Plan[list[float | None]]:

@@ -56,6 +56,13 @@ class Document:
         field = (self.fields or {}).get(key)
         return (field.text or "") if field else ""
 
+    def texts(self, key: str) -> str | list[str]:
+        """Like `value`, for a key that may also hold a list."""
+        field = (self.fields or {}).get(key)
+        if field and field.node.id == "sequence":
+            return [item.value for item in field.node.value if item.id == "scalar"]
+        return self.value(key)
+
     def is_set(self, key: str) -> bool:
         field = (self.fields or {}).get(key)
         return field is not None and str(field.node.value).lower() in ("true", "yes", "on")

@@ -3,9 +3,10 @@
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from ..common.data import Json
 from ..common.errors import Place, UserError
 from ..common.snapshots import File, digest, fingerprint, load_file, text_file
 from ..common.text import encode
@@ -15,6 +16,7 @@ from .folders import SKILL_FILE, library_folders, main_file, on_disk, read_docum
 from .rules import RULES, is_valid_name
 
 READ_PAST = ("byte-order-mark", "leading-blank")
+STEERING_KEYS = ("when_to_use", "paths")  # some runtimes choose by these too
 ONLY_BY_COMMAND = "disable-model-invocation"
 
 
@@ -27,6 +29,7 @@ class Skill:
     files: Sequence[File] = ()  # SKILL.md included; see `with_files`
     ignored_by_git: Sequence[str] = ()  # and so not among its `files`
     can_trigger: bool = True
+    steering: Json = field(default_factory=dict)  # its values of STEERING_KEYS
 
     def edited(self, name: str, text: str) -> "Skill":
         files = [
@@ -74,6 +77,7 @@ def _read_skill(root: Path) -> Skill:
         description=description,
         text=document.source,
         can_trigger=not document.is_set(ONLY_BY_COMMAND),
+        steering={key: value for key in STEERING_KEYS if (value := document.texts(key))},
     )
 
 

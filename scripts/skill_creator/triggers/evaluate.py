@@ -55,8 +55,9 @@ def evaluate_triggers(
     if answering.is_self_assessed:
         runs = 1
     neighbours = load_neighbours(library, skill)
-    listing = list_skill(skill, description, neighbours)
     answerers = answerers_for(answering)
+    is_for_adapter = not answerers.is_by_hand("trigger")
+    listing = list_skill(skill, description, neighbours, is_for_adapter)
     answerer = answerers.by_kind["trigger"]
 
     def measure(session: Session, job: str, listed: Listing) -> TriggerEval:
@@ -86,7 +87,7 @@ def evaluate_triggers(
             beside = Session(
                 workspace, answerers, "triggers", "trigger", variant=job, run_id=session.run_id
             )
-            own_listing = list_skill(skill, skill.description, neighbours)
+            own_listing = list_skill(skill, skill.description, neighbours, is_for_adapter)
             incumbent = measure(beside, "triggers", own_listing).saved
         result = measure(session, job, listing)
         if challenger is None:

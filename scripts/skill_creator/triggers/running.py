@@ -1,11 +1,12 @@
 """Asking whether each query would load the skill."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 from ..asking.plan import Plan, Request, Sample
 from ..asking.prompts import fill
+from ..common.data import Json
 from ..common.snapshots import File
 from ..skills.folders import SKILL_FILE
 from ..skills.frontmatter import parse, set_description
@@ -23,10 +24,24 @@ class Listing:
     description: str
     neighbours: Sequence[Skill] = ()
     copy: Sequence[File] = ()  # the files to install, for a person who observes a runtime
+    steering: Json = field(default_factory=dict)
+    is_for_adapter: bool = False  # only an adapter is sent any skill's `steering`
 
     @cached_property
-    def others(self) -> list[dict[str, str]]:
-        return [{"name": other.name, "description": other.description} for other in self.neighbours]
+    def others(self) -> list[Json]:
+        others = []
+        for other in self.neighbours:
+            entry: Json = {"name": other.name, "description": other.description}
+            if other.steering and self.is_for_adapter:
+                entry["frontmatter"] = other.steering
+            others.append(entry)
+        return others
+
+    @cached_property
+    def unprompted(self) -> list[Json]:
+        """What can change an adapter's answer, and is not in the prompt."""
+        steering = [self.steering, *(other.steering for other in self.neighbours)]
+        return steering if self.is_for_adapter and any(steering) else []
 
     @cached_property
     def text(self) -> str:
@@ -35,12 +50,21 @@ class Listing:
         return "\n".join(f"- {name}: {description}" for name, description in sorted(entries))
 
 
-def list_skill(skill: Skill, description: str, neighbours: Sequence[Skill]) -> Listing:
+def list_skill(
+    skill: Skill, description: str, neighbours: Sequence[Skill], is_for_adapter: bool
+) -> Listing:
     copy: Sequence[File] = ()
     if skill.files:
         text = parse(set_description(skill.text, description)).fixed
         copy = skill.edited(SKILL_FILE, text).files
-    return Listing(name=skill.name, description=description, neighbours=neighbours, copy=copy)
+    return Listing(
+        name=skill.name,
+        description=description,
+        neighbours=neighbours,
+        copy=copy,
+        steering=skill.steering,
+        is_for_adapter=is_for_adapter,
+    )
 
 
 def trigger_request(listing: Listing, query: str, sample: Sample) -> Request:
@@ -53,7 +77,9 @@ def trigger_request(listing: Listing, query: str, sample: Sample) -> Request:
             "skill_name": listing.name,
             "skill_description": listing.description,
             "other_skills": listing.others,
+            **({"skill_frontmatter": listing.steering} if listing.unprompted else {}),
         },
+        unprompted=listing.unprompted,
         skill=listing.copy,
     )
 
