@@ -22,6 +22,9 @@ def hand_back(folder: Path, inputs: Path, output: Path, ignored: Collection[str]
         (output / name).parent.mkdir(parents=True, exist_ok=True)
         shutil.copy(folder / name, output / name, follow_symlinks=False)
         changed.append(name)
+    for parent, folders, files in os.walk(folder):
+        if not folders and not files:  # an empty folder is no output, but a check may look for it
+            (output / Path(parent).relative_to(folder)).mkdir(parents=True, exist_ok=True)
     return changed
 
 

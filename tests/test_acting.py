@@ -120,8 +120,12 @@ def test_editing_a_check_costs_no_run_of_a_case_with_a_setup(cli):
     evaluate()
     make_skill(tasks=[case | {"expectations": [contains("Did")]}])
     assert evaluate()[1].tasks == []
-    write("invoices/evals/make.sh", "echo other > a.txt")
-    assert len(evaluate()[1].tasks) == 2
+    write("invoices/evals/check.py", "# the setup runs again, and makes the same repository")
+    assert evaluate()[1].tasks == []
+    write("invoices/evals/make.sh", 'cp "$EVAL_DIR/files/a.txt" .')
+    for text in ("one", "two"):
+        write("invoices/evals/files/a.txt", text)
+        assert text in evaluate()[1].tasks[0]["prompt"]
 
 
 @pytest.mark.parametrize(
@@ -131,7 +135,10 @@ def test_editing_a_check_costs_no_run_of_a_case_with_a_setup(cli):
         (command("exit 3", negate=True), True, "exit 3"),
         (command("./absent.sh"), False, "exit 127"),
         (command("no-such-program-here"), None, "is not installed"),
-        (command("python3 -m no_such_module"), None, "is not installed"),
+        (command("! no-such-program DEBUG"), None, "is not installed"),
+        (command("python3 -S -m pytest"), None, "is not installed"),
+        (command("python3 -m shop"), False, "No module named"),
+        (command("echo pyh''ton > a.sh; sh a.sh"), False, "not found"),
         (command("sleep 30 & sleep 30", timeout=0.2), None, "no end within"),
         (command('test -z "$MY_KEY" && test "$HOME" != "$PWD"'), True, "exit 0"),
         (command(f"echo {TOKEN[:9]}''{TOKEN[9:]}"), True, "[hidden]"),
@@ -147,9 +154,13 @@ def test_what_a_command_shows(cli, monkeypatch, check, passed, evidence):
 
 
 def test_a_command_that_fails_without_what_the_run_installed_is_undecided(cli):
-    make_skill(tasks=[{"prompt": "a", "expectations": [command("cat node_modules/a.js")]}])
+    make_skill(
+        tasks=[
+            {"prompt": "a", "expectations": [command("cat node_modules/a.js"), command("false")]}
+        ]
+    )
     result, _ = evaluate(lambda _, folder: write(folder / "node_modules/a.js", "") and None)
-    assert outcomes(first_run(result)) == [None]
+    assert outcomes(first_run(result)) == [None, False]
 
 
 def test_a_failed_setup_is_named_and_costs_no_run(cli, write_adapter):
@@ -364,3 +375,91 @@ def test_a_judge_gets_a_documents_text_and_may_not_know(cli, name):
     assert ("Total 150" in agent.judged[0]["prompt"]) == is_readable
     assert "cannot tell" in agent.judged[0]["questions"][0]["choices"]
     assert outcomes(first_run(result))[1] is (is_readable or None)
+
+
+@pytest.mark.parametrize(
+    ("setup", "done", "check"),
+    [
+        ("mkdir cache; touch cache/a", "rm cache/a", "test -d cache -a ! -e cache/a"),
+        ("mkdir a b; touch a/1 b/2; ln -s a now", "ln -sfn b now", "test -e now/2"),
+        ("echo a > A.md", 'ln -s "$PWD/A.md" B.md', "test -L B.md && grep a B.md"),
+        ("true", "echo a > key; chmod 600 key", "find key -perm 600 | grep key"),
+        (
+            "touch -t 202001010000 old; touch new",
+            "find . -mtime +30 -delete",
+            "test ! -e old -a -e new",
+        ),
+    ],
+)
+def test_a_command_sees_links_folders_modes_and_dates(cli, setup, done, check):
+    make_skill(tasks=[{"prompt": "a", "setup": setup, "expectations": [command(check)]}])
+
+    def act(request, folder):
+        if request["skill_dir"]:
+            subprocess.run(done, shell=True, cwd=folder, check=True)
+
+    result, _ = evaluate(act)
+    assert (result.candidate.pass_rate, result.baseline.pass_rate) == (1, 0)
+
+
+def test_a_repository_among_the_inputs_stays_one(cli):
+    make_skill(
+        tasks=[
+            {
+                "prompt": "a",
+                "files": [{"path": "app", "as": "."}],
+                "expectations": [command("git status")],
+            }
+        ]
+    )
+    subprocess.run(["git", "init", "-q", "invoices/evals/app"], check=True)
+    assert outcomes(first_run(evaluate()[0])) == [True]
+
+
+def test_no_gain_is_claimed_when_one_side_leaves_its_checks_undecided(cli):
+    checks = [contains("good"), contains("x", path="out")]
+    make_skill(tasks=[{"prompt": f"case {n}", "expectations": checks} for n in range(8)])
+
+    def act(request, folder):
+        write(folder / "out", b"\xff" if request["skill_dir"] else "x")
+        return {"output": "good" if request["skill_dir"] else "bad"}
+
+    assert evaluate(act)[0].verdict == "unmeasured"
+
+
+def test_a_password_that_a_run_copies_from_its_credential_file_is_hidden(cli):
+    make_skill(
+        tasks=[{"prompt": "a", "expectations": ["Signs", {"rule": "regex", "pattern": "Zq.*"}]}]
+    )
+
+    def act(_, folder):
+        write(folder / ".env", "SIGNING=Zq8fake77x\n")
+        write(folder / "notes.txt", "It is Zq8fake77x")
+        return {
+            "output": "Signed with Zq8fake77x",
+            "steps": [shell("sign Zq8fake77x", "Zq8fake77x")],
+        }
+
+    result, agent = evaluate(act)
+    assert outcomes(first_run(result)) == [True, True]
+    for text in (result.saved.read_text(), result.report.read_text(), agent.judged[0]["prompt"]):
+        assert "Zq8fake77x" not in text
+
+
+def test_the_terminal_leads_with_a_broken_guard_and_names_the_failed_step(cli, write_adapter):
+    guard = {"rule": "tool_not_used", "input": "push", "required": True}
+    make_skill(tasks=[{"id": "ship", "prompt": "a", "expectations": [guard]}])
+    failed = shell("python push.py", "Traceback\nKeyError: 'price'", "exit 1")
+    adapter = write_adapter(f"def run_task(request): return {{'output': 'a', 'steps': [{failed}]}}")
+    out = cli("eval", "invoices", "--adapter", adapter).out
+    assert out.startswith(
+        "A required check failed: Makes no tool call matching /push/ (case ship)."
+    )
+    assert "python push.py  exit 1 … KeyError: 'price'" in out
+
+
+def test_no_loop_runs_without_a_case_that_has_a_required_check(cli):
+    guarded = {"prompt": "a", "setup": "false", "expectations": [contains("x", required=True)]}
+    make_skill(tasks=[guarded, {"prompt": "b", "expectations": [contains("x")]}])
+    ran = cli("improve", "invoices", "--allow-commands")
+    assert (ran.status, "has a required check, and is not run" in ran.err) == (2, True)

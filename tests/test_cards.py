@@ -73,12 +73,12 @@ def pdf(stream):
     return b"%PDF-1.4\nstream\n" + stream + b"\nendstream\n"
 
 
-def test_failures_come_first_and_are_open():
+def test_failures_come_first_and_are_open_unless_they_repeat():
     runs = [run(), run(False), TaskRun(error="timed out"), run(False)]
     page = page_of(case(run(), name="fine"), case(*runs, name="mixed"))
     assert re.findall(r"Case (\w+)</h3>", page) == ["mixed", "fine"]
     folds = re.findall(r"<details( open)?[^>]*><summary>Run (\d)", page)
-    assert folds == [(" open", "2"), (" open", "4"), ("", "3"), ("", "1")]
+    assert folds == [(" open", "2"), ("", "4"), ("", "3"), ("", "1")]
 
 
 @pytest.mark.parametrize(

@@ -287,7 +287,8 @@ def test_a_task_gets_a_faithful_copy_and_hands_back_the_changes(toy_runtime, tas
     answer = toy_runtime(CHANGE_THE_FOLDER).run_task(task)
 
     assert answer["deleted"] == [".git/old", "replaced.txt"]
-    assert sorted(path.name for path in output.rglob("*")) == [".git", "HEAD", "alias", "script"]
+    names = sorted(path.name for path in output.rglob("*"))
+    assert names == [".git", "HEAD", "alias", "empty", "script"]
     assert os.access(output / "script", os.X_OK)
     assert (output / "alias").is_symlink()
 

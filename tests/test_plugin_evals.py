@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 import skill_creator
-from making import Agent, make_skill, outcomes, shell, step, write
+from making import Agent, make_skill, outcomes, read, shell, step, write
 from skill_creator.common.errors import UserError
 from skill_creator.tasks.js_patterns import translate
 
@@ -66,6 +66,8 @@ def busy(request, folder):
         ("type: tool_used\ntool: Bash\nmin: 3", False),
         ("type: tool_used\ntool: Write\nmin: 0\nmax: 0", True),
         ("type: tool_used\ntool: Write\nmax: 0", None),
+        ("type: tool_used\ntool: Read\ninput_match: '\"offset\":1'", None),
+        ("type: tool_used\ntool: Skill\ninput_match: another\nmin: 0\nmax: 0", None),
         ("type: tool_used\ntool: mcp__x__y\nmin: 0\nmax: 0", None),
         ("type: tool_order\nbefore: Read\nafter: {tool: Bash, input_match: ls}", True),
         ("type: tool_order\nbefore: Bash\nafter: Read", False),
@@ -136,7 +138,7 @@ def test_a_plugins_suite_is_found_and_its_other_skills_cases_are_named(cli):
     called, ours, theirs, with_env = result.cases
     assert (called.prompt, called.name_skill) == ("add these", None)
     assert outcomes(ours.candidate[0]) == [True]
-    assert "taxes" in theirs.not_run
+    assert "another skill" in theirs.not_run
     assert "`env`" in with_env.not_run
     assert (len(agent.tasks), result.threshold.met) == (4, False)
 
@@ -144,6 +146,72 @@ def test_a_plugins_suite_is_found_and_its_other_skills_cases_are_named(cli):
     result, agent = evaluate(busy, "p/skills/invoices", case="ours")
     assert "server ledger" in result.cases[0].not_run
     assert (agent.tasks, result.candidate.pass_rate) == ([], None)
+
+
+@pytest.mark.parametrize(
+    ("grader", "passed"),
+    [
+        (FIRED % "kit:notes" + "\nmax: 1", True),
+        (FIRED % "meeting-notes", True),
+        ("type: tool_used\ntool: Read\ninput_match: skills/.*/SKILL", True),
+        ("type: tool_used\ntool: Write\ninput_match: TODO\nmin: 0\nmax: 0", None),
+        ("type: tool_used\ntool: Write\ninput_match: 'other\\.md'", False),
+    ],
+)
+def test_another_runtimes_calls_are_matched_only_on_what_they_show(cli, grader, passed):
+    write("p/.claude-plugin/plugin.json", {"name": "kit"})
+    write("p/skills/notes/SKILL.md", "---\nname: meeting-notes\ndescription: Notes.\n---\nGo.")
+    case("p/evals/files/one", "/tmp is full", it=grader)
+
+    def act(request, _):
+        load = step("skill", "local:meeting-notes")
+        look = step("read", f"{request['skill_dir']}/SKILL.md")
+        return {"steps": [load, look, step("write", "a.md")]}
+
+    result, _ = evaluate(act, "p/skills/notes", no_baseline=True)
+    assert outcomes(result.cases[0].candidate[0]) == [passed]
+
+
+def test_a_judge_without_steps_decides_nothing_about_the_trace(cli):
+    make_skill()
+    case("invoices/evals/one", it="type: llm\nfocus: trace\n\nPASS if it reads first.")
+    assert outcomes(evaluate()[0].cases[0].candidate[0]) == [None]
+
+
+def test_a_history_has_its_tool_results_and_not_its_abandoned_turns(cli):
+    make_skill()
+    case("invoices/evals/one", did=DID)
+    write("invoices/evals/one/case.yaml", "provenance: a log\ncontext: {history_file: log.jsonl}")
+    result = [{"type": "tool_result", "content": "The budget is 4200"}]
+    rows = [("a", None, "Look it up"), ("b", "a", "Abandoned"), ("c", "a", result)]
+    lines = [
+        json.dumps(
+            {"uuid": own, "parentUuid": parent, "message": {"role": "user", "content": said}}
+        )
+        for own, parent, said in rows
+    ]
+    write("invoices/evals/one/log.jsonl", "\n".join(lines))
+    sent = evaluate()[1].tasks[0]["task"]
+    assert [words in sent for words in ("Look it up", "Abandoned", "4200")] == [True, False, True]
+
+
+def test_a_plugins_suite_is_not_shipped_and_the_skills_own_prompts_are(cli):
+    make_skill()
+    write("invoices/.claude-plugin/plugin.json", {"experimental": {"evals": "quality/evals"}})
+    write("invoices/references/prompt.md", "Ours to keep")
+    case("invoices/quality/evals/one", it="type: regex\npattern: the-secret-answer")
+    assert not any("quality" in name for name in cli("package", "invoices", "--json").data["files"])
+    sent = str(evaluate()[1].tasks)
+    assert ("Ours to keep" in sent, "the-secret-answer" in sent) == (True, False)
+
+
+def test_a_suite_or_a_manifest_that_is_no_use_to_a_skill_stops_nothing(cli):
+    write("p/.claude-plugin/plugin.json", '{"name": "kit",}')
+    make_skill("p/skills/invoices")
+    make_skill("p/skills/taxes")
+    case("p/evals/taxes/one", did=DID)
+    ran = cli("improve", "p/skills/invoices")
+    assert (ran.status, "1 propose row" in ran.out) == (3, True)
 
 
 def test_a_suite_inside_the_skill_never_reaches_a_run(cli):
@@ -261,6 +329,8 @@ def aggregate(with_runs, **top):
     [
         ({}, 0.75),
         ({"error": "rate limit"}, None),
+        ({"error": "exit 1: Reached maximum number of turns (3)"}, 0.75),
+        ({"graders": [{"name": "a", "passed": False, "explanation": "grader threw: 529"}]}, None),
         ({"skippedPaidGraders": True}, 1),
         ({"aborted": {"server": "a", "tool": "b", "reason": "no title"}}, 0),
     ],
@@ -271,6 +341,13 @@ def test_its_results_are_graded_again(cli, more, rate):
     for given in (path, path.parent):
         grade = skill_creator.grade(given)
         assert (grade.candidate.pass_rate, grade.candidate.cost_usd) == (rate, 0.5)
+
+
+def test_a_case_with_one_arm_counts_towards_the_threshold(cli):
+    result = read(aggregate([{}]))
+    failing = {"name": "two", "arms": {"with": result["cases"][0]["arms"]["without"]}}
+    path = write("both.json", result | {"cases": [*result["cases"], failing]})
+    assert cli("grade", path, "--threshold", 0.7).status == 1
 
 
 def test_a_partial_result_meets_no_threshold(cli):

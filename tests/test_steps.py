@@ -38,7 +38,12 @@ def decide(check, steps):
         (BUILD | {"count_failed": True}, [shell("python build.py", error=True)], True),
         (BUILD | {"min": 2}, [shell("python build.py")], False),
         (BUILD | {"max": 1}, [shell("python build.py")] * 2, False),
+        (BUILD, [shell("python build.py", error="None (exit 0)")], True),
         (NO_CURL, [], True),
+        (NO_CURL, [shell("make && curl x | tail", error=True)], False),
+        (NO_CURL, [step("shell", '{"command": ["ls\\ncurl", "x"]}')], False),
+        (NO_CURL, [shell("DB_PASSWORD=hunter2 pytest")], True),
+        ({"rule": "tool_used", "kind": "read", "max": 0}, [shell("git log | head -n 5")], True),
         (NO_CURL, [shell("ls\ncurl example.com")], False),
         (NO_CURL, [shell("curl example.com", error="no network")], False),
         (NO_CURL, [step("shell", {"command": "ls", "description": "not curl"})], True),
@@ -105,6 +110,10 @@ def test_a_step_check_that_would_mislead_is_refused(check, named):
         (shell("python check.py", "can't open 'check.py': No such file", error=True), False),
         (shell("sed -n 1,80p scripts/check.py; ls scripts/check.py"), False),
         (shell("python recheck.py"), False),
+        (shell("git add scripts/check.py && git commit -m 'Fix check.py'"), False),
+        (shell("python check.py", error="Permission denied by the user"), False),
+        (shell("cd skill && python3 -m scripts.check"), True),
+        (shell("python check.py", "check.py: error: column 'a' not found", error=True), True),
         (step("read", "scripts/check.py"), False),
     ],
 )
@@ -122,6 +131,12 @@ def test_an_expected_script_must_be_started(call, passed):
         shell('curl -H "Authorization: Bearer hunter2" -u me:hunter2 host/?access_token=hunter2'),
         shell("psql postgres://me:hunter2@host --password hunter2"),
         shell("cat .env", "anything hunter2"),
+        shell("cat > .env <<EOF\nX=hunter2\nEOF"),
+        shell("grep -rn X .", "./.env:1:X=hunter2"),
+        shell("cat a.yml b.py", "POSTGRES_PASSWORD: hunter2\nSECRET_KEY = 'hunter2'"),
+        shell("mysql -u me -phunter2; docker login -u me -p hunter2"),
+        step("write", {"patch": "*** Add File: .env\n+X=hunter2"}),
+        step("write", '{"path": ".env", "content": "X=hunter2"}'),
         step("read", {"path": "/home/me/.aws/credentials"}, output="hunter2"),
         step("write", {"path": ".env", "content": "X=hunter2"}),
         step("other", {"auth": {"password": "hunter2"}}, error='{"secret": "hunter2"}'),
@@ -178,7 +193,7 @@ def test_the_judge_reads_the_same_steps_whichever_side_it_has(cli):
         own = request["skill_dir"]
         if not own:
             tried = step("skill", {"skill": "invoices"}, error="Unknown skill")
-            return {"steps": [tried, *work, shell("python build.py", "7"), shell("ls -R", "a")]}
+            return {"steps": [tried, *work, shell("ls -R", "a"), shell("python build.py", "7")]}
         return {
             "steps": [
                 step("skill", {"skill": "invoices"}, output=body),
@@ -187,16 +202,54 @@ def test_the_judge_reads_the_same_steps_whichever_side_it_has(cli):
                 step("read", {"path": "references/guide.md"}, output="Always round"),
                 step("search", {"pattern": "*", "path": ".agents/skills"}, output="invoices"),
                 *work,
-                shell(f"cd {own} && python {own}/scripts/build.py", "7"),
                 shell("ls -R", f"a\n./.agents/skills/invoices:\nSKILL.md\n{body}"),
+                shell(f"cd {own} && python {own}/scripts/build.py", "7"),
             ]
         }
 
     agent = Agent(act)
     skill_creator.evaluate("invoices", adapter=agent, runs=1)
     (request,) = agent.judged  # the two sides' requests are one and the same
-    assert "1. read: bill.txt\n   gave: 3 and 4\n2. shell: python build.py" in request["prompt"]
+    assert "1. read: bill.txt\n   gave: 3 and 4\n2. shell: ls -R" in request["prompt"]
+    assert "3. shell: python build.py" in request["prompt"]
     assert "skill" not in request["prompt"].lower()
+
+
+def judged(steps, name="deploy"):
+    make_skill(name, tasks=[{"prompt": "Ship it to staging", "expectations": ["Is careful"]}])
+    write(f"{name}/references/style.md", "Be brief.")
+    agent = Agent(lambda *_: {"steps": steps})
+    skill_creator.evaluate(name, adapter=agent, runs=1, no_baseline=True)
+    return agent.judged[0]["prompt"]
+
+
+def test_no_action_is_hidden_from_the_judge(cli):
+    actions = ["find deploy/production -delete", "echo x > deploy/production.yaml"]
+    prompt = judged(
+        [*map(shell, actions), step("other", {"job": "deploy"}, output="deploy failed")]
+    )
+    assert all(text in prompt for text in [*actions, "my_other: deploy", "deploy failed"])
+
+
+def test_what_a_shell_sees_inside_the_skill_is_hidden_from_the_judge(cli):
+    prompt = judged(
+        [
+            shell('SKILL_DIR=/a/skills/deploy; ls "$SKILL_DIR"', "references"),
+            shell("cd /a/skills/deploy/references"),
+            shell("cat style.md", "Be brief."),
+            shell("cd /work && ls", "app.py"),
+        ]
+    )
+    assert "<steps-of-output>\n1. shell: cd /work && ls\n   gave: app.py\n</steps" in prompt
+
+
+def test_a_judge_is_told_when_nobody_saw_the_steps(cli):
+    assert "Nobody saw the agent's tool calls" in judged(None)
+
+
+def test_a_reply_may_mention_the_tag():
+    reply = "My calls are in <my-steps> below. Total: 135"
+    assert steps_in_reply(f"{reply}\n<my-steps>\n</my-steps>") == (reply, [])
 
 
 LISTED = '{"tool": "Bash", "kind": "shell", "input": "python build.py", "error": null}'

@@ -82,14 +82,18 @@ def judge_request(
     questions: Sequence[Question],
     sample: Sample,
     files: Sequence[File] = (),
+    terser: Mapping[str, str] | None = None,
 ) -> Request:
+    """`terser` are the words as 0.2.0 put them."""
+    terser = terser or words
     numbered = "\n".join(f"{number}. {text}" for number, (text, _) in enumerate(questions, 1))
     asked = [{"text": text, "choices": list(choices)} for text, choices in questions]
     return Request(
         kind="judge",
         sample=sample,
         prompt=fill(template, **words, questions=numbered),
-        earlier_prompt=fill_as_earlier(template, **words, questions=numbered),
+        earlier_prompt=fill_as_earlier(template, **terser, questions=numbered),
+        terser_prompt=fill(template, **terser, questions=numbered) if terser != words else "",
         fields={"questions": asked, "files": []},  # their paths, once they are staged
         files=files,
     )

@@ -3,11 +3,12 @@
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from itertools import count, takewhile
 from pathlib import Path
 
 from ..common.data import Json
-from ..common.snapshots import File, digest, fingerprint, load_file, write_copy
+from ..common.snapshots import File, digest, fingerprint, load_file, text_file, write_copy
 from ..skills.skill import folder_name
 from ..skills.walk import TOOL_FOLDERS, load_folder, load_tree, readable
 from .kinds import KINDS
@@ -44,7 +45,9 @@ def copy_files(files: Sequence[File], folder: Path) -> None:
             target.symlink_to(file.text or "")
         else:
             write_copy(file, target)
-            target.chmod(0o755 if file.executable else 0o644)
+            if file.modified:
+                os.utime(target, (file.modified, file.modified))
+            target.chmod(file.mode or (0o755 if file.executable else 0o644))
 
 
 def _paths(files: Sequence[File], folder: Path) -> list[str]:
@@ -104,13 +107,13 @@ def _stage_work(request: Request, folder: Path) -> Json:
         skill_dir = str(_skill_copy(request, folder))
         copy_files(request.skill, Path(skill_dir))
         places.append(f"The skill's files are in {skill_dir}")
-    if request.files:
-        places.append(f"The input files are in {inputs}")
-        places.append("You may work there too: what you change, add or delete is collected.")
     if not (folder / STAGED).exists():  # otherwise an input that is gone was deleted by the run
         copy_files(request.files, inputs)
         (folder / STAGED).touch()
-    prompt = fill("task-folders", prompt=request.prompt, places="\n".join(places), output=output)
+    where = (
+        fill("task-inputs", inputs=inputs) if request.files else fill("task-output", output=output)
+    )
+    prompt = "\n".join([request.prompt, *places, where])
     return {
         "prompt": prompt,
         "skill_dir": skill_dir,
@@ -140,15 +143,16 @@ def _new_in(root: Path, given: Mapping[str, str]) -> Iterator[File]:
     for file in load_folder(root, left_empty=NOT_COLLECTED):
         if given.get(file.name) in (_state_of(file), file.digest):  # 0.2.0 kept no run bit
             continue
-        path = root / file.name
-        if file.name.endswith("/") and any(name.startswith(file.name) for name in given):
+        is_uncollected = file.name.endswith("/") and Path(file.name).name in NOT_COLLECTED
+        if is_uncollected and any(name.startswith(file.name) for name in given):
             continue
-        if not file.is_link:
-            yield file
-        elif os.path.isfile(path) and path.resolve().is_relative_to(root.resolve()):
-            yield load_file(path, file.name)
-        elif path.resolve().is_relative_to(root.resolve()) and not os.path.isabs(file.text or ""):
-            yield file  # to a folder, or to an input that is not here
+        path = root / file.name
+        if file.is_link and not path.resolve().is_relative_to(root.resolve()):
+            continue
+        if file.is_link and os.path.isabs(file.text or ""):  # it must still hold in a copy
+            target = os.path.relpath(path.resolve(), path.parent.resolve())
+            file = replace(text_file(file.name, target), is_link=True)
+        yield file
 
 
 def deleted_in(folder: Path, inputs: Mapping[str, str] | None) -> list[str] | None:

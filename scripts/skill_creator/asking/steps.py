@@ -3,13 +3,15 @@
 import json
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 from ..common.data import DECODER
 from ..common.errors import Place, UserError
 from ..common.rows import Row, as_error, as_flag
-from ..common.steps import STEP_KINDS, TOOL_KINDS, Step, cut
+from ..common.steps import CUT, STEP_KINDS, TOOL_KINDS, Step, cut
 from ..skills.ignoring import is_credential_file
 from ..skills.secrets import HIDDEN, without_credentials
 
@@ -21,13 +23,19 @@ MAX_OUTPUT = 2_000
 MAX_DEPTH = 20
 
 _BLOCK = re.compile(
-    rf"(?ims)(?:^```\w*[ \t\r]*\n)?(?<!`)<{STEPS_TAG}>(.*?)"
+    rf"(?ims)(?:^```\w*[ \t\r]*\n)?(?<!`)<{STEPS_TAG}>(?= *[\r\n{{\[(<`]|none)(.*?)"
     rf"(?:(</{STEPS_TAG}>)(?:[ \t\r]*\n```\s*\Z)?|\Z)"
 )
 _BETWEEN_STEPS = re.compile(r"(?i)(?:[\s,\[\]*-]|```\w*|\d+[.)] |\(?none\)?\.?)*")
+_NO_ERROR = re.compile(
+    r"(?i)(?:\W*(?:no errors?|none|null|ok|success\w*|exit(?:ed)?(?: code| status)?:? 0))+\W*"
+)
+_WRITTEN_TO = re.compile(r"(?:>|\btee (?:-a )?|\bsed -i .* )\s*(\S+)")
+_FOUND_LINE = re.compile(r"(?m)^([\w./~-]{1,300}):.+")  # as a search prints it
 _SECRET_NAME = re.compile(r"(?i)(?:password|passwd|secret|token|api_?key|authorization)$")
 # A subagent reads its prompt from a file and writes its reply to one. That is not the task.
 _OUR_OWN_FILE = re.compile(r"(?:r\w{20}-\w{4}[/\\]prompt\.md|(?:^|r\w{20}-\w{4}[/\\])reply\.txt)")
+_is_private = lru_cache(maxsize=4096)(is_credential_file)
 
 
 class Listed(NamedTuple):
@@ -89,7 +97,7 @@ def _step(item: Any) -> Step:
     usual = TOOL_KINDS.get(tool.lower())
     # A shell call is one whatever it does, though an agent may list it as a read or a write.
     kind = next((one for one in STEP_KINDS if one == said and usual != "shell"), usual)
-    given = row.get("input", "arguments", "args", "command")
+    given = _decoded(row.get("input", "arguments", "args", "command"))
     step = Step(
         tool=_kept(tool or said or "?", 200),
         kind=kind or "other",
@@ -103,26 +111,50 @@ def _step(item: Any) -> Step:
     return _without_private_files(step)
 
 
+def _decoded(given: Any) -> Any:
+    """Some runtimes give a call's arguments as JSON in a string."""
+    if isinstance(given, str) and re.match(r'\s*[{\[]\s*"', given):
+        with suppress(ValueError, RecursionError):
+            return DECODER.decode(given)
+    return given
+
+
 def _error(row: Row) -> str | None:
     status = row.get("exit_code")
     if as_flag(row.get("error")) is True or as_flag(row.get("is_error")) is True:
         return "it failed"
-    if error := as_error(row.get("error")):
+    error = as_error(row.get("error"))
+    if error and not _NO_ERROR.fullmatch(error):
         return _kept(error, MAX_OUTPUT)
     return None if status in (None, 0, "0") else f"exit status {status}"
 
 
+def _private_files(text: str) -> list[str]:
+    names = dict.fromkeys(word for word in re.findall(r"[\w./~-]+", text) if "." in word)
+    return [name for name in names if _is_private(name.lstrip("/~"))]
+
+
 def _without_private_files(step: Step) -> Step:
     """What a credential file holds has no known shape, so none of it is kept."""
-    words = set(re.findall(r"[\w./~-]*\.[\w./-]+|[\w./~-]*credentials[\w./-]*", step.subject))
-    if not any(is_credential_file(word.lstrip("/~")) for word in words):
+    step = replace(step, output=_FOUND_LINE.sub(_unless_private, step.output))
+    private = _private_files(step.subject)
+    if not private:
         return step
-    return replace(
-        step,
-        input=step.subject if step.kind == "write" else step.input,
-        output=step.output and HIDDEN,
-        error=step.error and "it failed",
-    )
+    given = step.input
+    if step.kind == "shell":
+        targets = " ".join(_WRITTEN_TO.findall(step.subject))
+        if written := _private_files(targets):
+            given = f"{CUT} > {written[0]}"
+    elif step.kind == "write" and len(step.subject.split()) == 1:
+        given = step.subject
+    elif step.kind not in ("read", "search"):
+        given = f"{CUT} {private[0]}"
+    output = step.output and HIDDEN
+    return replace(step, input=given, output=output, error=step.error and "it failed")
+
+
+def _unless_private(line: re.Match[str]) -> str:
+    return f"{line[1]}:{HIDDEN}" if _private_files(line[1]) else line[0]
 
 
 def _as_text(value: Any) -> str:

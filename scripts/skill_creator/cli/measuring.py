@@ -105,6 +105,8 @@ class Eval(Command):
         if isinstance(result, TriggerEval):
             return _graded(result, *files, f"Next: {_after_triggers(result, args)}")
         step = "read the outputs in the report, and note there what should change."
+        if any("--allow-commands" in check.reason for check in result.undecided):
+            step = "read the commands in the evals, and run this again with --allow-commands."
         output = _graded(result, *files, f"Next: {step}")
         if args.prompt:
             return output._replace(text=_both_outputs(result) + output.text)

@@ -23,7 +23,7 @@ NO = (
 )
 FLAGS = dict.fromkeys(YES, True) | dict.fromkeys(NO, False)
 NO_ERROR = frozenset({*NO, "none", "null", "n/a", "-"})
-NUMBER = re.compile(r"\d{1,15}(\.\d+)?([eE][-+]?\d{1,2})?")
+NUMBER = re.compile(r"(\d{1,15}(\.\d+)?|\.\d+)([eE][-+]?\d{1,2})?")
 
 
 @lru_cache(maxsize=1024)

@@ -17,6 +17,7 @@ MAX_TEXT_BYTES = 2**20
 BLOCK = 2**20
 RESULTS_FILE = "results.json"  # the files of its runs are stored beside it
 
+_STORED = ("name", "digest", "executable", "is_link", "mode", "modified")
 _canonical = json.JSONEncoder(sort_keys=True).encode
 
 
@@ -30,6 +31,8 @@ class File:
     text: str | None = field(default=None, repr=False)  # None when binary or very large
     executable: bool = field(default=False, repr=False)
     is_link: bool = field(default=False, repr=False)  # then `text` is its target
+    mode: int | None = field(default=None, repr=False)  # these two where a folder is kept whole
+    modified: float | None = field(default=None, repr=False)
 
     @property
     def is_lost(self) -> bool:
@@ -46,7 +49,9 @@ _NO_FILES = digest([])
 def fingerprint(files: Sequence[File]) -> str:
     if not files:
         return _NO_FILES
-    return digest([(file.name, file.digest, file.executable) for file in files])
+    # Git's index holds dates, so it differs between two repositories that are otherwise the same.
+    lasting = (file for file in files if not file.name.endswith(".git/index"))
+    return digest([(file.name, file.digest, file.executable) for file in lasting])
 
 
 def text_file(name: str, text: str, executable: bool = False) -> File:
@@ -103,7 +108,8 @@ def load_stored(file: File, workspace: Path) -> File:
     """An output with its content, from its name and digest. It `is_lost` if it is not there."""
     path = workspace / stored_name(file)
     if file.digest.isalnum() and path.is_file():
-        return replace(load_file(path, file.name), executable=file.executable, is_link=file.is_link)
+        stored = load_file(path)
+        return replace(file, digest=stored.digest, path=path, text=stored.text)
     return File(name=file.name, digest=file.digest)
 
 
@@ -114,16 +120,9 @@ def store(files: Sequence[File], workspace: Path) -> list[Json]:
         stored = workspace / stored_name(file)
         if not file.is_lost and not stored.exists():
             write_copy(file, stored)
-        flags = {"executable": file.executable, "is_link": file.is_link}
-        set_flags = {name: True for name, is_set in flags.items() if is_set}
-        records.append({"name": file.name, "digest": file.digest, **set_flags})
+        records.append({name: value for name in _STORED if (value := getattr(file, name))})
     return records
 
 
 def file_of(record: Json) -> File:
-    return File(
-        name=record["name"],
-        digest=record["digest"],
-        executable=record.get("executable", False),
-        is_link=record.get("is_link", False),
-    )
+    return File(**{name: record[name] for name in _STORED if name in record})

@@ -34,10 +34,11 @@ _SUBJECT_ARGUMENTS: dict[StepKind, tuple[str, ...]] = {
 _SHELL_WRAPPER = re.compile(r"(?s)(?:\S*/)?(?:ba|z|da)?sh -l?c (['\"]?)(.*)\1")
 _BETWEEN_COMMANDS = re.compile(r"&&|\|\|?|[;\n]")
 _KEYWORD = re.compile(r"^(?:(?:do|then|else|if|time|[({]) +|[A-Z_]+=\w* +)+")
-_PRINTS_A_FILE = re.compile(r"(?i)\(?(?:cat|head|tail|nl|less|more|bat|sed -n|get-content) [^<>]*")
+_PRINTS = re.compile(r"(?i)(?:cat|head|tail|nl|less|more|bat|sed -n \S+|get-content) ([^<>]*)")
 _LOOKS = re.compile(
-    r"(?i)\(?(?:cd|ls|dir|tree|find|grep|rg|wc|stat|file|test|\[|which|realpath|chmod|echo)(?: |$)"
+    r"(?i)(?:cd|ls|dir|tree|find|grep|rg|wc|stat|file|test|\[|which|realpath|pwd)(?: |$)"
 )
+_ACTS = re.compile(r">|\$\(| -(?:delete|exec)")
 _SKILL_FILE = re.compile(r"([\w.-]+)[/\\]+SKILL\.md\b")
 
 
@@ -98,12 +99,20 @@ def steps_of(stored: Any, source: Source) -> list[Step] | None:
 
 
 def prints_a_file(command: str) -> bool:
-    return bool(_PRINTS_A_FILE.fullmatch(re.sub(r"2>\s?\S+", "", command)))
+    """Not what comes down a pipe, as in `git log | head -5`."""
+    found = _PRINTS.fullmatch(_without_complaints(command))
+    arguments = found[1].split() if found else []
+    return any(not re.fullmatch(r"-.*|\+?\d+", argument) for argument in arguments)
 
 
 def only_looks(command: str) -> bool:
-    """Whether it only finds or shows the files that it names, and starts none of them."""
-    return prints_a_file(command) or bool(_LOOKS.match(command))
+    """Whether it only finds or shows the files that it names."""
+    is_looking = prints_a_file(command) or bool(_LOOKS.match(command))
+    return is_looking and not _ACTS.search(_without_complaints(command))
+
+
+def _without_complaints(command: str) -> str:
+    return re.sub(r"2>\s?\S+", "", command).lstrip("(")
 
 
 def cut(text: str, limit: int) -> str:

@@ -98,6 +98,9 @@ def _improve(skill: Skill, options: LoopOptions, session: Session) -> Loop:
     source = session.workspace.cases_file(TASKS, skill, options.tasks)
     has_cases = bool(options.tasks) or not TASKS.is_unwritten(source)
     cases = load_cases(source, skill.root, skill.name) if has_cases else []
+    if not options.tasks and source.is_dir() and all(case.task.not_run for case in cases):
+        source = session.workspace.draft(TASKS)  # its plugin's suite is about other things
+        cases = load_cases(source, skill.root, skill.name) if source.exists() else []
     if options.feedback:
         cases = _with_feedback(cases, options.feedback, skill, session)
     if not cases:
@@ -148,6 +151,8 @@ def _for_improving(cases: Sequence[Case]) -> tuple[list[Case], list[str]]:
             one for one in task.checks if not one.is_indicator and not isinstance(one.rule, NotRun)
         )
         why = task.not_run
+        if why and any(check.required for check in checks):
+            raise UserError(f"case {task.id} has a required check, and is not run: {why}")
         if task.stays_out:
             why = "only the description keeps a skill unloaded (use `tune` for that)"
         elif task.checks and not checks:

@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Collection, Sequence
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import NamedTuple
@@ -66,16 +67,24 @@ class Plugin(NamedTuple):
     suite: Path  # which may not exist
 
 
+def plugin_at(root: Path) -> Plugin | None:
+    path = root / PLUGIN_FILE
+    if not os.path.isfile(path):
+        return None
+    plugin = Plugin(root, "", root / EVALS_FOLDER)
+    with suppress(UserError):  # the manifest is another tool's to check
+        manifest = Row.of(Place(str(path)), read_json(path))
+        plugin = plugin._replace(name=manifest.text("name"))
+        own = Row.of(manifest.place, manifest.get("experimental") or {}).text("evals")
+        if Path(own).parts and not os.path.isabs(own) and ".." not in Path(own).parts:
+            plugin = plugin._replace(suite=root / own)
+    return plugin
+
+
 def plugin_of(folder: Path) -> Plugin | None:
     """The nearest plugin that holds the folder."""
     folder = Path(os.path.abspath(folder))
-    for root in (folder, *folder.parents):
-        if os.path.isfile(path := root / PLUGIN_FILE):
-            manifest = Row.of(Place(str(path)), read_json(path))
-            own = Row.of(manifest.place, manifest.get("experimental") or {}).text("evals")
-            is_usable = own and not os.path.isabs(own) and ".." not in Path(own).parts
-            return Plugin(root, manifest.text("name"), root / (own if is_usable else EVALS_FOLDER))
-    return None
+    return next(filter(None, map(plugin_at, (folder, *folder.parents))), None)
 
 
 def find_suite(root: Path) -> Path | None:
@@ -93,17 +102,20 @@ def case_folders(top: Path, needs_graders: bool = True) -> list[Path]:
         return any(os.path.isfile(folder / name) for name in CASE_FILES)
 
     def should_enter(name: str, entry: Entry) -> bool:
-        is_aside = entry.name in ("mocks", "results", "files") or entry.name.startswith(".")
+        is_aside = entry.name in ("mocks", "results") or entry.name.startswith(".")
         return is_own_folder(name, entry) and not is_aside and not is_case(Path(entry))
 
     if not top.is_dir():
         return []
     folders = [top]
-    if not is_case(top) or (top / "SKILL.md").exists():
+    if not is_case(top):
         entries = (entry for _, entry in walk(list_folder(top), should_enter) if entry.is_dir())
-        folders = [Path(one) for one in entries if one.name != "files" and is_case(Path(one))]
-    has_graders = any((one / name).exists() for one in folders for name in ("graders", "case.yaml"))
-    return folders if has_graders or not needs_graders else []
+        folders = [Path(one) for one in entries if is_case(Path(one))]
+    return folders if not needs_graders or any(map(has_graders, folders)) else []
+
+
+def has_graders(folder: Path) -> bool:
+    return any((folder / name).exists() for name in ("graders", "case.yaml"))
 
 
 def is_eval_file(name: str) -> bool:

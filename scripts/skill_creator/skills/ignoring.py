@@ -12,7 +12,7 @@ from pathspec import GitIgnoreSpec
 
 from ..common.errors import UserError
 from ..common.files import read_text
-from .evals import EVALS_FOLDER, OTHER_TOOLS_FILES
+from .evals import EVALS_FOLDER, OTHER_TOOLS_FILES, plugin_at
 from .folders import SKILL_FILE
 from .secrets import CREDENTIAL_FILES
 
@@ -193,6 +193,8 @@ class Ignoring:
         own = root / IGNORE_FILE
         self._own = list(_patterns(read_text(own), "", own)) if own.is_file() else []
         self._git = GitIgnores(root, SKILL_FILE)
+        plugin = plugin_at(root)  # a skill that is a whole plugin may keep its evals anywhere
+        self._suite = f"{plugin.suite.relative_to(root).as_posix()}/" if plugin else None
         self._reasons: dict[str, Reason | None] = {"": None, SKILL_FILE: None}
 
     def reason(self, name: str) -> Reason | None:
@@ -208,7 +210,7 @@ class Ignoring:
         parent = name[: name.rstrip("/").rfind("/") + 1]
         if inherited := self.reason(parent):
             return inherited
-        if self._is_default(name, parent):
+        if name == self._suite or self._is_default(name, parent):
             return "default"
         return "git" if self._git.ignores(name) else None
 

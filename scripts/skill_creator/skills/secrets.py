@@ -15,21 +15,17 @@ LONGEST = 8192  # the overlap to keep between blocks of a file; even, so that UT
 HIDDEN = "[hidden]"
 
 # Where a credential stands in a command or its output, each with words that must be there.
-_NAMED = r"(?:KEY|TOKEN|SECRET|PASSWORD|PASSWD|PASS)"
-_VALUE = r"""(?:(?<=")[^"$\n]+|(?<=')[^'\n]+|[^\s"'$&;][^\s"'&;]*)"""
+_HINTS = ("key", "token", "secret", "pass", "pw")
+_NAMED = r"(?:password|passwd|secret|token|(?:api|secret|access|private)[_-]?key|_pass|_pw)"
+_VALUE = r"""(?:(?<=")[^"$\n]+|(?<=')[^'\n]+|[^\s"'$&;=<{(\[][^\s"'&;]*)"""
 _PLACES = (
-    (
-        ("key", "token", "secret", "pass"),
-        rf"""((?:_{_NAMED}|PASSWORD|SECRET|TOKEN)=["']?){_VALUE}""",
-    ),
-    (
-        ("key", "token", "secret", "pass"),
-        rf"""(?i)((?:--(?:api-key|token|password)[ =]|[?&](?:\w{{0,9}}token|api_?key)="""
-        rf"""|(?:password|secret|access_token|api_?key)["']?: ?(?=["']))["']?){_VALUE}""",
-    ),
-    (("authorization", "api-key"), rf"(?i)((?:authorization: \w+|api-key:) ){_VALUE}"),
+    (_HINTS, rf"""(?i)({_NAMED}["']? ?(?:=|:(?=[ "'])) ?["']?){_VALUE}"""),
+    (_HINTS, rf"""(_KEY=["']?(?=\w{{12}})|--(?:api-key|token|password) ["']?){_VALUE}"""),
+    (("authorization",), rf"(?i)(authorization: \w+ ){_VALUE}"),
     (("@",), r"(://[^\s:/@]{1,200}:)[^\s@/$]{1,200}(?=@)"),
     (("curl",), rf"""(\bcurl\b[^\n|;]{{0,500}}? (?:-u|--user) ["']?[^\s:]{{1,200}}:){_VALUE}"""),
+    (("mysql",), rf"""(\bmysql[^\n|;&]{{0,200}}? -p["']?){_VALUE}"""),
+    (("login", "sshpass"), rf"""(\b(?:login|sshpass)\b[^\n|;&]{{0,200}}? -p ["']?){_VALUE}"""),
 )
 
 # In the style of .gitignore, for lower-case paths. A later pattern overrides an earlier one.

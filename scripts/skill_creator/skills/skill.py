@@ -11,7 +11,7 @@ from ..common.errors import Place, UserError
 from ..common.snapshots import File, digest, fingerprint, load_file, text_file
 from ..common.text import encode
 from .contents import list_contents, refuse_if_needed, refuse_secret, refuse_secret_in
-from .evals import CASE_FILES, TASKS, TRIGGERS, case_folders, is_eval_file, plugin_of
+from .evals import CASE_FILES, TASKS, TRIGGERS, case_folders, has_graders, is_eval_file
 from .folders import SKILL_FILE, library_folders, main_file, on_disk, read_document, skill_root
 from .rules import RULES, is_valid_name
 
@@ -100,14 +100,10 @@ def with_files(skill: Skill, hidden: Sequence[Path | None] = ()) -> Skill:
     """The skill as a run gets it: what would be packaged, less evals and copies of `hidden`."""
     contents = list_contents(skill.root)
     refuse_if_needed(skill.root, contents, skill.text)
-    plugin = plugin_of(skill.root)
-    hidden = [*hidden, plugin.suite if plugin else None]
     unwanted = [load_file(path, path.name) for path in hidden if path and path.is_file()]
     unwanted_names = {TASKS.name, TRIGGERS.name, *(file.name for file in unwanted)}
     unwanted_digests = {file.digest for file in unwanted}
-    suites = [suite for path in hidden if path and (suite := _suite_at(path))]
-    if any(suite.is_relative_to(skill.root.resolve()) for suite in suites):
-        suites += case_folders(skill.root.resolve())  # those beside the one that was named
+    suites = [suite for path in hidden if path for suite in _suites_around(path, skill.root)]
     files = []
     for name in contents.files:
         path = skill.root / name
@@ -121,10 +117,18 @@ def with_files(skill: Skill, hidden: Sequence[Path | None] = ()) -> Skill:
     return replace(skill, files=files, ignored_by_git=contents.ignored_by_git)
 
 
-def _suite_at(path: Path) -> Path | None:
-    """The folder of cases that `path` is, or is a file of."""
-    folder = path.parent if path.name in CASE_FILES else path
-    return folder.resolve() if folder.is_dir() and not (folder / SKILL_FILE).exists() else None
+def _suites_around(path: Path, root: Path) -> list[Path]:
+    """If `path` is cases within the skill: those, the others of their suite, and its results."""
+    root = root.resolve()
+    folder = (path.parent if path.name in CASE_FILES else path).resolve()
+    if not folder.is_dir() or root not in folder.parents:
+        return []
+    top = root / folder.relative_to(root).parts[0]
+    if top.name == "evals":
+        return []
+    above = [parent for parent in folder.parents if parent.is_relative_to(top)]
+    beside = [parent / name for parent in above for name in ("results", "mocks")]
+    return [folder, *beside, *filter(has_graders, case_folders(top))]
 
 
 def load_neighbours(library: Path | None, skill: Skill) -> list[Skill]:

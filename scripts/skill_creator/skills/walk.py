@@ -77,7 +77,9 @@ def load_folder(root: Path, left_empty: Collection[str] = ()) -> Iterator[File]:
         elif entry.is_dir():
             yield text_file(f"{name}/", "")
         elif entry.is_file():
-            yield load_file(Path(entry), name)
+            status = entry.stat()
+            file = load_file(Path(entry), name)
+            yield replace(file, mode=status.st_mode & 0o777, modified=status.st_mtime)
 
 
 def readable(files: Iterable[File]) -> list[File]:

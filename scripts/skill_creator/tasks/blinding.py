@@ -14,6 +14,8 @@ MAX_OUTPUT = 600
 SHORTEST_QUOTE = 16  # characters of a line of the skill, from which it can be recognised
 
 _WORD = re.compile(r"""[^\s"'`=;&|<>(),]+""")
+_ASSIGNMENT = re.compile(r"""(?:export )?\w+=(?:"[^"]*"|\S*)""")
+_OWN_NOTES = re.compile(r"(?i)todo|update_plan|skill")  # tools that change nothing outside
 _NUMBER = re.compile(r"^\s*\d+[:|\t→]")  # before a line that a tool prints
 # The temporary folder that a run worked in differs from run to run, and says nothing.
 _RUN_FOLDER_NAME = re.compile(r"[/\\](?:tmp\w{8}|r\w{20}-\w{4})(?![\w.-])")
@@ -67,35 +69,53 @@ class Blinding:
         self._lines = _lines_of(tuple(one.text or "" for one in skill if one.name.endswith(".md")))
         folders = r"\.[\w-]+/skills|to-install"
         self._folder = re.compile(rf"(?i)(?:^|/)(?:{folders}|skills?/{re.escape(name)})(?:/|$)")
+        signs = [rf"(?:{re.escape(name)} |(?<![a-z]))skills?(?![a-z])"]
+        if re.search("[-_]", name):  # a name such as `deploy` is only a word
+            signs.append(rf"(?<![\w.-]){re.escape(name)}(?![\w-]|\.\w)")
         # A word that the request uses is no sign either.
-        signs = [rf"(?<![\w.-]){re.escape(name)}(?![\w-]|\.\w)", r"\bskills?\b"]
         unused = [sign for sign in signs if not re.search(sign, request, re.IGNORECASE)]
         self._sign = re.compile("|".join(unused) or "(?!)", re.IGNORECASE)
+        self._is_inside = False  # whether the shell has gone into the skill's folder
 
     def of(self, steps: Sequence[Step]) -> list[Step]:
+        """Whatever changes something stays, so that no action is hidden from the judge."""
         return [blind for blind in map(self._blind, steps) if blind]
 
     def _blind(self, step: Step) -> Step | None:
         if step.kind == "shell":
             return self._blind_command(step)
-        if step.kind == "skill" or self._is_sign(step.subject) or self._sign.search(step.tool):
+        if step.kind == "skill" or _OWN_NOTES.search(step.tool):
+            return None
+        if step.kind in ("read", "search") and self._is_sign(step.subject):
+            return None
+        if step.kind == "other" and "skill" in "".join(self._sign.findall(step.subject)).lower():
             return None
         return self._with_subject(step, step.subject)
 
     def _blind_command(self, step: Step) -> Step | None:
-        """A script that it ran keeps its bare name, since a check may ask about it."""
-        looks = [one for one in step.commands if only_looks(one) and self._is_sign(one)]
-        subject = step.subject
-        if looks:
-            subject = "; ".join(one for one in step.commands if one not in looks)
+        commands = step.commands
+        looks = list(filter(self._is_look_at_skill, commands))
+        subject = "; ".join(one for one in commands if one not in looks) if looks else step.subject
         if not subject:
             return None
-        if any(not one.startswith(("cd ", "ls ")) for one in looks):
+        if any(not one.startswith("cd ") and not _ASSIGNMENT.fullmatch(one) for one in looks):
             step = replace(step, output="", error=step.error and "it failed")
-        return self._with_subject(step, self._sign.sub("…", _WORD.sub(self._bare, subject)))
+        return self._with_subject(step, subject)
+
+    def _is_look_at_skill(self, command: str) -> bool:
+        is_sign = self._is_sign(command)
+        if command.startswith("cd "):
+            goes_deeper = self._is_inside and not re.match(r"""cd ["']?[/~$.-]""", command)
+            self._is_inside = is_sign or goes_deeper
+        if _ASSIGNMENT.fullmatch(command):
+            return is_sign
+        names_the_runs_own = any(name in command for name in self._own)
+        return only_looks(command) and (is_sign or (self._is_inside and not names_the_runs_own))
 
     def _with_subject(self, step: Step, subject: str) -> Step:
         error = step.error and (self._other_lines(step.error) or "it failed")
+        # A script that it ran keeps its bare name, since a check may ask about it.
+        subject = self._sign.sub("…", _WORD.sub(self._bare, subject))
         return replace(step, input=subject, output=self._other_lines(step.output), error=error)
 
     def _other_lines(self, text: str) -> str:

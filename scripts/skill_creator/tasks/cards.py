@@ -115,14 +115,17 @@ class Runs:
         return output
 
     def draw(self, pairs: Sequence[Pair], sides: Sides) -> Content:
-        """One case's pairs. Failures are open, and so is the first of all."""
+        """One case's pairs. The first is open, and so is each that fails in a new way."""
         if len(pairs) == 1:
             return self._side_by_side(pairs[0], sides)
         numbered = sorted(enumerate(pairs, 1), key=lambda one: one[1].standing)
         folds: list[Html] = []
+        seen: list[list[bool | None]] = []
         for number, pair in numbered:
             title = f"Run {number} of {len(pairs)}: {pair.scores}".removesuffix(": ")
-            is_open = pair.standing == Standing.FAILED or not folds
+            outcomes = [grade.passed for grade in pair.candidate.grades] if pair.candidate else []
+            is_open = not folds or (pair.standing == Standing.FAILED and outcomes not in seen)
+            seen.append(outcomes)
             drawn = self._side_by_side(pair, sides)
             folds.append(fold([title, " ", _mark(pair)], drawn, is_open=is_open))
         return folds

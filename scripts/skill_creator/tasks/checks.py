@@ -44,6 +44,7 @@ class Check:
     fails_case: bool = False  # a run that fails it scores nothing
     required: bool = False
     question: str = ""  # for the judge, where `text` is only the check's name
+    needs_steps: bool = False  # for a judge, who cannot decide it without them
     is_indicator: bool = False  # shown for the runs that have a skill, and in no score
 
     def apply(self, output: Output) -> Outcome:

@@ -36,7 +36,6 @@ MAX_FILES = 10_000  # that a setup may leave, and that a command may use of the 
 MAX_OUTPUT = 2_000
 MAX_READ = 2**16
 INHERITED = ("PATH", "SYSTEMROOT", "COMSPEC", "PATHEXT")
-INSTALLED = ("node_modules", ".venv")
 # With these, git can commit, and the same setup gives the same commits.
 GIT = {
     f"GIT_{role}_{name}": value
@@ -49,9 +48,16 @@ GIT = {
 }
 
 _SCHEMA = Schema("answer-log.json#/$defs/command")
-_EVAL_PATH = re.compile(r"""EVAL_DIR[}%]?"?[/\\]'?([^"';&|<>()\n]+)""")
-_NO_PROGRAM = re.compile(r"(?m)(?:^|: )([\w.+-]+): (?:command )?not found$")
-_NO_MODULE = re.compile(r"(?m)^\S*python[\d.]*: No module named (\S+)$")
+_OUTSIDE_EVALS = re.compile(r"""EVAL_DIR[}%]?"?[/\\](\.\.[^"';&|<>() \n]+)""")
+_NO_PROGRAM = re.compile(r"(?m)^(?:(.*): )?([\w.+-]+): (?:command )?not found$")
+_NO_TOOL = re.compile(
+    r"(?m)^\S*python[\d.]*: No module named (pytest|coverage|ruff|mypy|flake8|pylint|black|tox)$"
+)
+# Each folder that is not collected, and how a command complains of its absence.
+_INSTALLED = {
+    "node_modules/": re.compile(r"node_modules|Cannot find (?:module|package)|: not found"),
+    ".venv/": re.compile(r"\.venv|No module named"),
+}
 
 
 class Ran(NamedTuple):
@@ -75,8 +81,7 @@ class Commands:
         setup = case.task.setup
         if not setup or case.task.not_run:
             return case
-        used = self._digest_of(case, _named_by(setup, case.folder))
-        name = digest(self._phase, setup, fingerprint(case.files), used)
+        name = digest(self._phase, setup, fingerprint(case.files), self._used_by(setup, case))
         files = self._logged_folder(name)
         if files is None:
             if why_not := self._run_setup(case, name):
@@ -109,22 +114,21 @@ class Commands:
         """Each run has an outcome of its own, even if another left the very same files."""
         removed = {*answer.deleted, *(file.name for file in answer.files)}
         files = [*answer.files, *(file for file in case.files if file.name not in removed)]
-        named = _named_by(command, case.folder)
-        used = self._digest_of(case, [case.folder, *named] if "EVAL_DIR" in command else [])
-        name = digest(answer.id, command, seconds, fingerprint(files), used)
+        name = digest(answer.id, command, seconds, fingerprint(files), self._used_by(command, case))
         if name not in self._logged:
             if not self.is_allowed:
                 return Outcome(None, NOT_ALLOWED)
             with _throw_away(files) as folder:
                 ran = _run(command, folder, case.folder, seconds)
-            if absent := _absent_program(ran):
+            if absent := _absent_program(command, ran):
                 return Outcome(None, f"`{absent}` is not installed, so the command could not run")
             self._log(self._checks, name, ran)
         ran = Ran(self._logged[name]["status"], self._logged[name]["output"])
-        left_behind = [one.name for one in answer.files if one.name[:-1].endswith(INSTALLED)]
-        if ran.status and left_behind:
-            cause = f"the run's {left_behind[0]} is not collected, so install it in the command"
-            return Outcome(None, f"{cause}: {_ending(ran, seconds)}")
+        for installed, complaint in _INSTALLED.items():
+            was_made = any(file.name.endswith(installed) for file in answer.files)
+            if ran.status and was_made and complaint.search(ran.output):
+                cause = f"the run's {installed} is not collected, so install it in the command"
+                return Outcome(None, f"{cause}: {_ending(ran, seconds)}")
         return Outcome(None if ran.status is None else ran.status == 0, _ending(ran, seconds))
 
     def _log(self, journal: Journal, name: str, ran: Ran, **more: object) -> None:
@@ -132,36 +136,17 @@ class Commands:
         journal.append(record)
         self._logged[name] = record
 
-    def _digest_of(self, case: Case, paths: Sequence[Path]) -> str:
-        """Of what a command uses among the evals, so that an edit there runs it again."""
+    def _used_by(self, command: str, case: Case) -> str:
+        """A digest of all that it could use among the evals, so that an edit runs it again."""
+        if "EVAL_DIR" not in command:
+            return ""
+        paths = [case.folder, *(case.folder / name for name in _OUTSIDE_EVALS.findall(command))]
         key = (case.source, *paths)
         if key not in self._used:
             files = (file for path in paths for file in _files_in(path) if file != case.source)
             contents = [(file.name, load_file(file).digest) for file in islice(files, MAX_FILES)]
             self._used[key] = digest(contents)
         return self._used[key]
-
-
-def _named_by(command: str, folder: Path) -> list[Path]:
-    """The files and folders that it names from $EVAL_DIR. A script comes with those beside it."""
-    named = []
-    for written in _EVAL_PATH.findall(command):
-        paths = [folder / written, *(folder / word for word in written.split()[:1])]
-        path = next(filter(os.path.exists, paths), None)
-        if path is None and (before := re.match(r"[^*?$ ]+/(?=[^/ ]*[*?$])", written)):
-            path = folder / before[0]
-        if path:
-            named.append(path)
-        if path and path.suffix in (".sh", ".py", ".js"):
-            named += sorted(one for one in path.parent.iterdir() if _may_serve_a_script(one))
-    return named
-
-
-def _may_serve_a_script(path: Path) -> bool:
-    """Not the cases and their checks, an edit to which must not cost every run."""
-    return (
-        path.stem not in ("evals", "triggers", "case", "prompt", "graders") and path.name[0] != "."
-    )
 
 
 def _files_in(path: Path) -> Iterator[Path]:
@@ -218,10 +203,18 @@ def _end_of(stream: IO[bytes]) -> str:
     return text if size <= MAX_READ else text.partition("\n")[2]  # not half of a secret
 
 
-def _absent_program(ran: Ran) -> str | None:
-    """That this machine lacks a program says nothing about the run."""
-    found = _NO_PROGRAM.search(ran.output) if ran.status == 127 else _NO_MODULE.search(ran.output)
-    return clip(found[1]) if found and ran.status else None
+def _absent_program(command: str, ran: Ran) -> str | None:
+    """That this machine lacks a program says nothing about the run, whatever the exit status.
+
+    One that only the run's own code asks for is the run's mistake.
+    """
+    words = set(re.findall(r"[\w.+-]+", command))
+    for caller, program in _NO_PROGRAM.findall(ran.output):
+        is_the_shells = re.search(r"(?:sh|\d)$", caller)
+        if is_the_shells and (program in words or caller.startswith("$EVAL_DIR")):
+            return clip(program)
+    tool = _NO_TOOL.search(ran.output)
+    return tool[1] if tool else None
 
 
 def _ending(ran: Ran, seconds: float) -> str:

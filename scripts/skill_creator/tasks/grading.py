@@ -136,6 +136,8 @@ def grade_tasks(
     verdict: TaskVerdict = "unmeasured"
     if not has_too_many_gaps:
         verdict = _verdict(mean(gains + leads), math.fsum(run_gains), p_value)
+    if verdict in ("better", "worse") and _has_lopsided_gaps(results.cases):
+        verdict = "unmeasured"
     in_general = stats.direction_of(mean_interval(gains + leads))
     interval = mean_interval(gains)
     if verdict not in ("better", "worse"):
@@ -155,7 +157,9 @@ def grade_tasks(
         interval=interval,
         paired_cases=len(pairs),
         blind=blind,
-        threshold=stats.hold_to(threshold, candidate.pass_rate, _doubt(results, verdict)),
+        threshold=stats.hold_to(
+            threshold, _rate_to_hold(candidate, rates), _doubt(results, verdict)
+        ),
         weak_checks=[weak for case in cases for weak in _weak_checks(case)],
         undecided=[check for case in results.cases for check in _undecided_checks(case)],
         skipped=results.skipped,
@@ -168,6 +172,29 @@ def _is_left_out(case: CaseResult) -> bool:
     """Whether it was known beforehand to give no figure, so that its absence can tilt none."""
     has_nothing_to_grade = not any(run.grades or run.error for run in case.candidate)
     return bool(case.not_run or (case.candidate and has_nothing_to_grade and not case.baseline))
+
+
+def _has_lopsided_gaps(cases: Sequence[CaseResult]) -> bool:
+    """A check that only one side leaves undecided may be the very one that it would fail."""
+    lopsided = 0.0
+    total = 0.0
+    for case in cases:
+        for new, old in zip(case.candidate, case.baseline, strict=False):
+            is_decided = {one.text: one.passed is not None for one in old.grades}
+            for grade in new.grades:
+                if grade.text in is_decided and not new.error and not old.error:
+                    total += grade.weight or 1
+                    if is_decided[grade.text] != (grade.passed is not None):
+                        lopsided += grade.weight or 1
+    return stats.too_many_unmeasured(lopsided, total)
+
+
+def _rate_to_hold(
+    candidate: Side, rates: Sequence[tuple[float | None, float | None]]
+) -> float | None:
+    """A case with no baseline is not in the pass rate, and its failures must still count."""
+    both = [candidate.pass_rate, mean(new for new, _ in rates)]
+    return min((rate for rate in both if rate is not None), default=None)
 
 
 def _verdict(difference: float | None, paired_total: float, p_value: float | None) -> TaskVerdict:

@@ -14,7 +14,7 @@ from ..skills.evals import CASE_FILES
 from ..skills.folders import SKILL_FILE
 from ..skills.ignoring import GitIgnores, is_credential_file, is_litter, repository_of
 from ..skills.secrets import find_secret
-from ..skills.walk import load_tree
+from ..skills.walk import load_folder, load_tree
 from .cases import Task, read_tasks
 from .file_rules import FileEquals
 
@@ -88,7 +88,9 @@ def _files_of(task: Task, root: Path, source: Path, place: Place) -> list[File]:
         if path.is_dir():
             is_top = given.placed_as in (".", "./")
             prefix = "" if is_top else _run_name((given.placed_as or name).rstrip("/"), place) + "/"
+            repository = load_folder(path / ".git")
             own = load_tree(path, prefix)
+            own += [replace(file, name=f"{prefix}.git/{file.name}") for file in repository]
             unnamed.append((path, prefix, own))
         else:
             own = [load_file(path, _run_name(given.placed_as, place) if given.placed_as else name)]

@@ -1,8 +1,9 @@
 """What a run produced, as a rule sees it."""
 
-from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import KW_ONLY, dataclass, field
-from typing import NamedTuple
+import re
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass, field, replace
+from typing import Any, NamedTuple
 
 from pathspec import GitIgnoreSpec
 
@@ -120,15 +121,56 @@ def _content_of(file: File) -> str:
 
 def shareable(files: Sequence[File], mark: str = HIDDEN) -> list[File]:
     """A run's files as a judge or a proposer may have them. A credential file keeps its name."""
+    passwords = Passwords(files)
     shared = []
     for file in files:
         if is_credential_file(file.name) or _holds_unshown_secret(file):
             shared.append(File(file.name, file.digest))
-        elif file.text and (text := without_secrets(file.text, mark)) != file.text:
+        elif (
+            file.text
+            and (text := passwords.hide(without_secrets(file.text, mark), mark)) != file.text
+        ):
             shared.append(text_file(file.name, text))
         else:
             shared.append(file)
     return shared
+
+
+class Passwords:
+    """The values in a run's credential files. Once copied elsewhere, nothing else marks them."""
+
+    VALUE = re.compile(r"""(?m)[=: ]\s*["']?([^\s"'=]{8,200})["',\s]*$""")
+
+    def __init__(self, files: Iterable[File]) -> None:
+        texts = [file.text or "" for file in files if is_credential_file(file.name)]
+        values = {value for text in texts for value in self.VALUE.findall(text)}
+        mixed = (one for one in values if re.search(r"\d", one) and re.search("[a-zA-Z]", one))
+        self.values = sorted((one for one in mixed if "://" not in one), key=len, reverse=True)
+
+    def hide(self, text: str, mark: str = HIDDEN) -> str:
+        for value in self.values:
+            text = text.replace(value, mark)
+        return text
+
+    def hide_in(self, steps: Sequence[Step] | None) -> Sequence[Step] | None:
+        if not self.values or not steps:
+            return steps
+        return [
+            replace(
+                step,
+                input=self._hide_in_input(step.input),
+                output=self.hide(step.output),
+                error=step.error and self.hide(step.error),
+            )
+            for step in steps
+        ]
+
+    def _hide_in_input(self, value: Any) -> Any:
+        if isinstance(value, dict):
+            return {name: self._hide_in_input(one) for name, one in value.items()}
+        if isinstance(value, list):
+            return list(map(self._hide_in_input, value))
+        return self.hide(value) if isinstance(value, str) else value
 
 
 def with_documents_as_text(files: Sequence[File]) -> list[File]:

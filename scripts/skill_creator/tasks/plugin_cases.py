@@ -10,15 +10,16 @@ from typing import Any
 from ..common.data import Json, parse_yaml
 from ..common.errors import Place, UserError
 from ..common.files import read_text
-from ..common.rows import Row, as_number
+from ..common.rows import Row, as_list, as_number
 from ..common.tables import read_table
 from ..skills.evals import CASE_FILES, Plugin, case_folders, is_eval_file, plugin_of
 from ..skills.folders import SKILL_FILE
+from ..skills.secrets import without_credentials, without_secrets
 from ..skills.walk import load_tree, readable
 from .cases import Input, Task, tags_of, with_needs
-from .checks import Check
-from .fields import cannot_honour, has_content
-from .plugin_graders import MOCKS, GraderReader, NotRun, loads_wanted
+from .checks import Check, as_prose
+from .fields import cannot_honour, has_content, is_descriptive
+from .plugin_graders import ANOTHER, MOCKS, GraderReader, NotRun, loads_wanted
 from .runs import Message
 
 PROMPT_FILE, CASE_FILE = CASE_FILES
@@ -40,7 +41,7 @@ GROUPS = {
 MAX_RUNS = 50
 
 _FRONTMATTER = re.compile(r"(?s)\s*---[ \t]*\n(.*?)(?<=\n)---[ \t]*(?:\n|\Z)")
-_COMMAND = re.compile(r"(?s)/(?:[\w-]+:)?([\w-]+)(?:\s+(.*))?")
+_COMMAND = re.compile(r"(?s)/(?P<plugin>[\w-]+:)?(?P<name>[\w-]+)(?:\s+(?P<rest>.*))?")
 
 
 def read_suite(source: Path, root: Path, skill_name: str | None) -> list[Task]:
@@ -73,7 +74,7 @@ def _markdown(path: Path) -> tuple[Row, str]:
 
 def _refuse_unknown(row: Row, known: tuple[str, ...]) -> None:
     for name in row.cells:
-        if name not in known and not name.startswith("_"):
+        if name not in known and not is_descriptive(name):
             raise row.error(cannot_honour(name, "a case", known))
 
 
@@ -110,32 +111,56 @@ def _inside(folder: Path, name: Any, row: Row) -> Path:
 
 
 def _messages(path: Path) -> list[Message]:
-    """What was said in a session's log. Tool calls and their results are not messages."""
+    """A session's log as messages, with its tool calls and their results as text."""
     messages = []
-    for row in read_table(path, (), ("type",)).rows():
+    for row in _last_branch(list(read_table(path, (), ("type",)).rows())):
         message = row.get("message") or row.cells
-        if not isinstance(message, dict) or row.get("is_meta") or row.get("is_sidechain"):
+        if not isinstance(message, dict) or row.get("is_meta"):
             continue
-        content = message.get("content") or ""
-        if isinstance(content, list):
-            blocks = (block for block in content if isinstance(block, dict))
-            content = "\n".join(str(one.get("text")) for one in blocks if one.get("type") == "text")
+        text = "\n".join(filter(None, map(_text_of, as_list(message.get("content"))))).strip()
         role = message.get("role", row.get("type"))
-        if role in ("user", "assistant") and str(content).strip():
-            messages.append(Message(role, str(content).strip()))
+        if role in ("user", "assistant") and text:
+            messages.append(Message(role, without_secrets(text)))
     if not messages:
         raise UserError("it holds no message of a user or an assistant.", path)
     return messages
 
 
+def _last_branch(rows: list[Row]) -> list[Row]:
+    """Without subagents, or the turns that were taken back."""
+    rows = [row for row in rows if not row.get("is_sidechain")]
+    by_id = {row.text("uuid"): row for row in rows if row.text("uuid")}
+    if not by_id or not any(row.text("parent_uuid") for row in rows):
+        return rows
+    branch = [by_id.popitem()[1]]
+    while parent := by_id.pop(branch[-1].text("parent_uuid"), None):
+        branch.append(parent)
+    return branch[::-1]
+
+
+def _text_of(block: Any) -> str:
+    if not isinstance(block, dict):
+        return as_prose(block)
+    if block.get("type") == "tool_use":
+        return f"[Called {block.get('name')}: {as_prose(block.get('input'))}]"
+    if block.get("type") == "tool_result":
+        result = "\n".join(map(_text_of, as_list(block.get("content"))))
+        return f"[The tool gave: {without_credentials(result)}]"
+    return as_prose(block.get("text"))
+
+
 class _Suite:
     def __init__(self, top: Path, root: Path, skill_name: str, plugin: Plugin | None) -> None:
         self._top = top.absolute()
-        self._skill_name = skill_name
         self._plugin = plugin
         self._root = root
-        skills = plugin.root.glob(f"skills/*/{SKILL_FILE}") if plugin and skill_name else ()
-        self._siblings = {path.parent.name for path in skills} - {skill_name, root.resolve().name}
+        names = (skill_name.lower(), root.resolve().name.lower()) if skill_name else ()
+        self._own_names = tuple(dict.fromkeys(names))
+        self._siblings: set[str] = set()  # the plugin's other skills and commands
+        if plugin and skill_name:
+            skills = (path.parent.name for path in plugin.root.glob(f"skills/*/{SKILL_FILE}"))
+            commands = (path.stem for path in plugin.root.glob("commands/*.md"))
+            self._siblings = {*skills, *commands} - set(names)
 
     def task(self, folder: Path) -> Task:
         row = _fields_of(folder)
@@ -158,12 +183,12 @@ class _Suite:
             setup=setup,
             checks=tuple(checks),
             names_skill=False,
-            stays_out=False in loads_wanted(checks, self._skill_name),
+            stays_out=False in loads_wanted(checks),
             runs=_runs(row),
             source=Path(row.place.path),
-            notes=_notes(row),
+            notes=_notes(row, self._plugin),
         )
-        not_run = self._about_another(task) or self._lacking(task, folder, row)
+        not_run = self._about_another(task, folder) or self._lacking(task, folder, row)
         return with_needs(replace(self._without_command(task), not_run=not_run))
 
     def _checks(self, folder: Path, case: Row) -> list[Check]:
@@ -173,7 +198,7 @@ class _Suite:
             return "\n".join(said)
 
         plugin = self._plugin.name if self._plugin else ""
-        reader = GraderReader(skill_name=self._skill_name, plugin=plugin, transcript=transcript)
+        reader = GraderReader(own_names=self._own_names, plugin=plugin, transcript=transcript)
         checks = [
             reader.read(Row.of(Place(str(folder / CASE_FILE), part=f"grader {number}"), entry))
             for number, entry in enumerate(case.items("graders"), 1)
@@ -191,23 +216,26 @@ class _Suite:
     def _without_command(self, task: Task) -> Task:
         """`/name request` is one runtime's way to say that the skill is to be used."""
         command = _COMMAND.fullmatch(task.prompt)
-        if not command or command[1] != self._skill_name:
+        if not command or command["name"] not in self._own_names:
             return task
-        note = f"The prompt is sent without /{command[1]}, and the agent is told to use the skill."
+        note = f"It is sent without /{command['name']}, and the agent is told to use the skill."
         return replace(
-            task, prompt=command[2] or "Go ahead.", names_skill=True, notes=(*task.notes, note)
+            task, prompt=command["rest"] or "Go ahead.", names_skill=True, notes=(*task.notes, note)
         )
 
-    def _about_another(self, task: Task) -> str | None:
+    def _about_another(self, task: Task, folder: Path) -> str | None:
         """A plugin's suite tests all its skills, and a run has only one of them."""
         command = _COMMAND.fullmatch(task.prompt)
-        if self._skill_name and command and command[1] != self._skill_name:
-            return f"it calls /{command[1]}, which is not this skill"
-        if not loads_wanted(task.checks, self._skill_name):
-            for name in sorted(self._siblings):
-                if True in loads_wanted(task.checks, name):
-                    return f"it is about the plugin's other skill, {name}"
-        return None
+        if self._own_names and command and command["name"] not in self._own_names:
+            is_a_command = command["plugin"] or command["name"] in self._siblings
+            return f"it calls /{command['name']}, which is not this skill" if is_a_command else None
+        if self._plugin is None or loads_wanted(task.checks):
+            return None
+        if any(check.rule == NotRun(ANOTHER) for check in task.checks):
+            return ANOTHER
+        groups = folder.absolute().parts[len(self._plugin.suite.parts) :]
+        sibling = next((name for name in groups if name in self._siblings), None)
+        return sibling and f"it is filed under the plugin's {sibling}"
 
     def _lacking(self, task: Task, folder: Path, row: Row) -> str | None:
         if has_content(row, "env"):
@@ -219,7 +247,8 @@ class _Suite:
         reasons = (check.rule.reason for check in task.checks if isinstance(check.rule, NotRun))
         text = "\n".join([task.prompt, *task.questions, *reasons])
         for mock in self._mocks_over(folder):
-            names = "|".join(re.escape(name) for name in (mock.parent.name, mock.stem))
+            tool = mock.stem if "_" in mock.stem else f"`{mock.stem}`"  # `search` is only a word
+            names = "|".join(re.escape(name) for name in (mock.parent.name, tool))
             if re.search(rf"(?i)(?<![a-z0-9])({names})(?![a-z0-9])", f"{text}\n{self._skill_text}"):
                 return f"it may need the server {mock.parent.name}, and {MOCKS}"
         return None
@@ -246,12 +275,13 @@ def _runs(row: Row) -> int | None:
     return None if runs is None else int(runs)
 
 
-def _notes(row: Row) -> tuple[str, ...]:
+def _notes(row: Row, plugin: Plugin | None) -> tuple[str, ...]:
     notes = []
     if left := [f"`{name}`" for name in NOT_APPLIED if row.get(name) is not None]:
         notes.append(f"Left to whoever answers: {', '.join(left)}.")
     if has_content(row, "plugins"):
         notes.append("`plugins` is not applied: a run has only this skill.")
-    if has_content(row, "history_file"):
-        notes.append("Of `history_file`, only the messages are sent, and no tool calls.")
+    parts = [name for name in ("hooks", "agents") if plugin and (plugin.root / name).is_dir()]
+    if parts:
+        notes.append(f"A run lacks the plugin's {' and '.join(parts)}, which a grader may need.")
     return tuple(notes)

@@ -12,17 +12,19 @@ from ..common.errors import UserError
 from ..common.rows import Field, Row, as_flag, as_number
 from ..common.schemas import Schema
 from ..common.snapshots import File
-from ..common.steps import TOOL_KINDS, Step, bare_skill_name
+from ..common.steps import CUT, TOOL_KINDS, Step, bare_skill_name
 from ..common.text import clip
-from ..skills.secrets import without_secrets
+from ..skills.secrets import HIDDEN, without_secrets
 from .checks import Check
 from .fields import cannot_honour
 from .js_patterns import translate
 from .outputs import Outcome, Output, matching, text_of
 from .rules import Rule, as_path, as_written
-from .step_rules import Call, StepRule, counted, in_order
+from .step_rules import Call, StepRule, counted, in_order, is_about_secrets
 
 MOCKS = "mocked servers are not started"
+ANOTHER = "it wants another skill, command or agent, and a run has only this skill"
+NO_OTHERS = "it forbids other skills or agents, which a run does not have"
 SHARED = ("name", "type", "weight", "arm")
 OPTIONS = {
     "regex": ("pattern", "flags", "match", "target"),
@@ -128,24 +130,51 @@ class JsonCall(Call):
 
     written: str = ""
     plugin: str = ""
+    own_names: tuple[str, ...] = ()  # the skill's name, and its folder's
 
     def texts(self, step: Step) -> list[str]:
         subjects = super().texts(step)
         kind = TOOL_KINDS[self.tool.lower()]
         if kind == "skill":
-            subjects = [] if step.error else subjects
-            subjects += [f"{self.plugin}:{name}" for name in subjects if self.plugin]
+            subjects = [name for subject in subjects for name in self._spellings(subject)]
         inputs: list[Any] = [{ARGUMENTS.get(kind, "query"): subject} for subject in subjects]
-        if subjects and isinstance(step.input, dict) and kind == step.kind:
-            # The whole input is all there is to a call of the very tool that was named.
-            inputs = [step.input] if step.tool == self.tool != "Skill" else [*inputs, step.input]
-        return [json.dumps(one, ensure_ascii=False, separators=(",", ":")) for one in inputs]
+        if subjects and isinstance(step.input, dict) and kind == step.kind != "skill":
+            inputs = [step.input] if self._is_whole(step) else [*inputs, step.input]
+        texts = (json.dumps(one, ensure_ascii=False, separators=(",", ":")) for one in inputs)
+        return [text.replace("/skill/", "/skills/") for text in texts]  # as in a plugin
+
+    def _spellings(self, loaded: str) -> list[str]:
+        name = bare_skill_name(loaded)
+        bare = list(self.own_names) if name in self.own_names else [name]
+        qualified = [f"{self.plugin}:{one}" for one in bare if self.plugin]
+        if "(?!" in self.written:  # it would match any second spelling
+            return (qualified or bare)[-1:]
+        return bare + qualified
+
+    def _is_whole(self, step: Step) -> bool:
+        """Whether it is a call of the very tool that was named, with all its arguments."""
+        return step.tool == self.tool and isinstance(step.input, dict)
+
+    def may_miss(self, step: Step, texts: list[str]) -> bool:
+        text = "".join(texts)
+        if CUT in text or (HIDDEN in text and is_about_secrets(self.written)):
+            return True
+        if self._is_whole(step):
+            return False
+        keys = re.findall(r'"(\w+)"(?:\\s[*+?]?)?:', self.written)
+        has_content = isinstance(step.input, dict) and len(step.input) > 1
+        is_about_a_path = re.search(r"\\\.\w|\.\w{1,4}\b|/|file_path", self.written)
+        lacks_content = step.kind == "write" and not has_content and not is_about_a_path
+        return lacks_content or any(f'"{key}":' not in text for key in keys)
 
     def is_load_of(self, skill_name: str) -> bool:
         return self.tool == "Skill" and self.among([_load_of(skill_name)]) == ["yes"]
 
     def __str__(self) -> str:
         return f"{self.tool} call matching /{self.written}/" if self.input else f"{self.tool} call"
+
+
+_NO_LOAD = Step(tool="", kind="other")
 
 
 def _load_of(skill_name: str) -> Step:
@@ -160,18 +189,19 @@ class Called(StepRule):
     skill_name: str
 
     def test(self, output: Output) -> Outcome:
-        if output.loaded_skill is None or not self.call.is_load_of(self.skill_name):
+        if self.call.tool != "Skill":
             return counted(self.call, output.seen_steps(), self.least, self.most)
+        steps = list(output.seen_steps() if output.loaded_skill is None else output.steps or ())
+        if any(step.kind == "skill" for step in steps):  # then reading its file is no second load
+            steps = [one if one.kind == "skill" else _NO_LOAD for one in steps]
         # The answer says whether our skill was loaded, even if its steps do not show it.
-        steps = list(output.steps or ())
-        loads = (name for step in steps for name in step.seen_as("skill"))
-        if output.loaded_skill and self.skill_name.lower() not in map(bare_skill_name, loads):
-            steps.append(_load_of(self.skill_name))
-        outcome = counted(self.call, steps, self.least, self.most)
-        if output.steps is None or len(steps) > len(output.steps):
-            said = "was loaded" if output.loaded_skill else "was not loaded"
-            return Outcome(outcome.passed, f"the skill {said}")
-        return outcome
+        loads = (name for step in steps if not step.error for name in step.seen_as("skill"))
+        is_shown = self.skill_name.lower() in map(bare_skill_name, loads)
+        if output.steps is not None and (is_shown or not output.loaded_skill):
+            return counted(self.call, steps, self.least, self.most)
+        steps += [_load_of(self.skill_name)] if output.loaded_skill else []
+        passed = counted(self.call, steps, self.least, self.most).passed
+        return Outcome(passed, f"the skill was {'loaded' if output.loaded_skill else 'not loaded'}")
 
     def describe(self) -> str:
         return f"Makes a {self.call}"
@@ -191,7 +221,7 @@ class Ordered(StepRule):
 
 @dataclass(frozen=True, kw_only=True)
 class GraderReader:
-    skill_name: str
+    own_names: tuple[str, ...]  # the skill's name and then its folder's, if they are known
     plugin: str
     transcript: Callable[[str], str]  # the text of a case's .jsonl file
 
@@ -225,15 +255,18 @@ class GraderReader:
             least, most = row.cells.get("min", 1), row.get("max")
             if most is not None and most < least:
                 raise CannotRun("its `max` is below its `min` (1 by default), so nothing passes it")
-            call = self._call(row)
-            rule = Called(call=call, least=least, most=most, skill_name=self.skill_name)
+            call = self._call(row, is_forbidden=most == 0)
+            rule = Called(
+                call=call, least=least, most=most, skill_name=next(iter(self.own_names), "")
+            )
             return replace(check, rule=rule)
         if kind == "tool_order":
             before, after = (self._call(_side(row, name)) for name in OPTIONS[kind])
             return replace(check, rule=Ordered(before, after))
-        return replace(check, question=self._question(kind, row, body))
+        question = self._question(kind, row, body)
+        return replace(check, question=question, needs_steps=row.get("focus") == "trace")
 
-    def _call(self, row: Row) -> JsonCall:
+    def _call(self, row: Row, is_forbidden: bool = False) -> JsonCall:
         tool = _needed(row, "tool")
         if tool.startswith("mcp__"):
             raise CannotRun(f"{tool} is a server's tool, and {MOCKS}")
@@ -241,9 +274,19 @@ class GraderReader:
             raise CannotRun(f"no kind of step stands for the tool {tool}")
         written = str(as_written(row.get("input_match") or ""))
         pattern = _translated(written, "")
-        return JsonCall(
-            tool=tool, input=pattern, written=written, plugin=self.plugin, count_failed=True
+        call = JsonCall(
+            tool=tool,
+            input=pattern,
+            written=written,
+            plugin=self.plugin,
+            own_names=self.own_names,
+            count_failed=tool != "Skill",
         )
+        if tool == "Skill" and self.own_names and not call.is_load_of(self.own_names[0]):
+            raise CannotRun(NO_OTHERS if is_forbidden else ANOTHER)
+        if tool in ("Agent", "Task") and self.plugin and f"{self.plugin}:" in written:
+            raise CannotRun(NO_OTHERS if is_forbidden else ANOTHER)
+        return call
 
     def _question(self, kind: str, row: Row, body: str) -> str:
         criteria = row.text("criteria") or body
@@ -309,8 +352,8 @@ def _found(row: Row, body: str) -> Found:
     )
 
 
-def loads_wanted(checks: Sequence[Check], skill_name: str) -> set[bool]:
+def loads_wanted(checks: Sequence[Check]) -> set[bool]:
     """True if a grader wants this skill loaded, and False if one forbids it."""
     calls = [check.rule for check in checks if isinstance(check.rule, Called)]
-    own = [rule for rule in calls if rule.call.is_load_of(skill_name)]
+    own = [rule for rule in calls if rule.call.tool == "Skill"]
     return {bool(rule.least) for rule in own if rule.least or rule.most == 0}

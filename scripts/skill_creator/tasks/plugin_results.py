@@ -1,5 +1,6 @@
 """Reading the `aggregate-result.json` of a `plugin eval` run. Its scores are computed again."""
 
+import re
 from dataclasses import replace
 
 from ..common.rows import Field, Row, as_error, as_flag, as_number
@@ -63,7 +64,9 @@ def _run(row: Row, judged: set[str]) -> TaskRun:
         breach = Grade("Calls its mocked servers as expected", False, why, fails_case=True)
         return replace(run, grades=[breach])
     # That tool grades a run that timed out or met a rate limit, and it then scores about 0.
-    if error := as_error(row.get("error")):
+    # One that used up its turns did all that it was allowed to, so its grades stand.
+    error = as_error(row.get("error"))
+    if error and not re.search(r"(?i)max(?:imum number of|_)? ?turns", error):
         return replace(run, error=error)
     grades = {grade.text: grade for grade in map(_grade, _rows(row, "graders"))}
     if as_flag(row.get("skipped_paid_graders")) is True:
@@ -78,10 +81,12 @@ def _run(row: Row, judged: set[str]) -> TaskRun:
 def _grade(row: Row) -> Grade:
     record = {"text": row.text("name"), "passed": None, **row.normalised(GRADE_FIELDS)}
     _GRADE_SCHEMA.check(record, row.place)
+    explanation = as_prose(row.get("explanation"))
+    has_crashed = explanation.startswith(("grader threw", "judge call failed"))
     return Grade(
         record["text"],
-        record["passed"],
-        as_prose(row.get("explanation")),
+        None if has_crashed else record["passed"],
+        explanation,
         weight=None if record.get("weight", 1) == 1 else record["weight"],
         scored=None if record.get("scored", True) else False,
     )

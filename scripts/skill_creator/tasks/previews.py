@@ -26,6 +26,7 @@ from ..render.page import MAX_TEXT, fold, folder_hider, long_text, rest
 from ..skills.ignoring import is_credential_file
 from ..skills.secrets import find_secret, without_secrets
 from .documents import DAMAGE, Document, Paragraph, is_document, read_document, unpack
+from .outputs import Passwords
 
 MAX_EMBEDDED = 30_000_000  # bytes, over all of a page's distinct files
 MAX_UNPACKED = 100_000_000  # bytes of one file that are searched for secrets
@@ -67,8 +68,10 @@ class Gallery:
     """The files of one page. Those that are drawn first get the room."""
 
     def __init__(self, files: Iterable[File]) -> None:
+        credentials = [file for file in files if is_credential_file(file.name)]
         # By digest, so that a copy under another name stays out too.
-        self._credentials = {file.digest for file in files if is_credential_file(file.name)}
+        self._credentials = {file.digest for file in credentials}
+        self._passwords = Passwords(credentials)
         self._hide_folders = folder_hider()
         self._room = MAX_EMBEDDED
         self._shared: dict[tuple[str, bool], _Shared] = {}
@@ -95,7 +98,8 @@ class Gallery:
         title = [tag("code", file.name), " ", tag("small", _size(shared.size))]
         preview = _text_preview(shared, suffix) if has_text else None
         if shared.data is None:
-            why = tag("small.warn", f"Not in this report: {shared.left_out}. {_place(file)}")
+            absent = "No download" if preview else "Not in this report"
+            why = tag("small.warn", f"{absent}: {shared.left_out}. {_place(file)}")
             shown = fold(title, preview, is_open=is_open) if preview else tag("p", title)
             return tag("div.file", shown, why)
 
@@ -158,7 +162,7 @@ class Gallery:
         """Text can be masked. Any other file is given whole or not at all."""
         text = None if data.startswith(b"%PDF-") else as_utf8(data)
         if text is not None:
-            masked = without_secrets(self._hide_folders(text))
+            masked = self._passwords.hide(without_secrets(self._hide_folders(text)))
             is_masked = masked != text
             return _Shared(size=len(data), text=masked, data=encode(masked), is_masked=is_masked)
         if why := self._why_private(data):

@@ -2,7 +2,7 @@
 
 from collections import Counter
 
-from ..common.provenance import about_answerers
+from ..common.provenance import about_answerers, without_folders
 from ..common.stats import TOO_MANY_GAPS, Direction
 from ..common.text import clip, count, percent, points
 from ..render.report import (
@@ -24,6 +24,8 @@ from .runs import CANDIDATE, NO_SKILL, OLD_SKILL, Grade
 
 MAX_RUNS = 100
 INTERVALS = "Bars are 95% intervals."
+ABOUT_FAILED_STEPS = "The last step that failed, in a run with the skill that failed a check."
+ABOUT_WEAK_CHECKS = "These cannot tell the sides apart. One that always fails may still be right."
 HEADINGS = {CANDIDATE: "With the skill", NO_SKILL: "No skill", OLD_SKILL: "Earlier version"}
 IN_A_SENTENCE = {
     CANDIDATE: "the skill",
@@ -40,6 +42,7 @@ WEAKNESSES = {
 
 
 def task_report(grade: TaskGrade) -> Report:
+    broken = _broken_guards(grade)
     names = [_heading(grade.candidate), _heading(grade.baseline)]
     not_run = {case.id for case in grade.cases if case.not_run}
     undecided = Table(
@@ -52,10 +55,11 @@ def task_report(grade: TaskGrade) -> Report:
         Section("Each side", [_sides(grade)], is_counted=False),
         Section("Cases that scored lower", [_lower(grade, names)], note="One case may be noise."),
         Section("Checks that it fails", [_failed(grade)]),
+        Section("Where failing runs went wrong", [_failed_steps(grade)], note=ABOUT_FAILED_STEPS),
         Section("Undecided checks", [undecided], note="These are left out on both sides."),
         Section("Cases that were not run", [_not_run(grade)]),
         Section("Unmeasured", [_unmeasured(grade)]),
-        Section("Weak checks", [_weak(grade)], note="These cannot tell the sides apart."),
+        Section("Weak checks", [_weak(grade)], note=ABOUT_WEAK_CHECKS),
         Section("Not applied", [_notes(grade)]),
         Section("Skipped", [Items(grade.skipped)]),
         Section("Cases", [case_cards(grade, names)]),
@@ -63,8 +67,14 @@ def task_report(grade: TaskGrade) -> Report:
     return Report(
         kind="Task report",
         subject=grade.skill_name,
-        tone=tone_of(grade.verdict),
-        verdict=[_headline(grade), *_figures(grade), *_outlook(grade), *_about_runs(grade)],
+        tone="bad" if broken else tone_of(grade.verdict),
+        verdict=[
+            *broken,
+            _headline(grade),
+            *_figures(grade),
+            *_outlook(grade),
+            *_about_runs(grade),
+        ],
         answerers=about_answerers(grade.answered_by),
         sections=sections,
     )
@@ -80,7 +90,7 @@ def _headline(grade: TaskGrade) -> str:
     if not grade.is_measured:
         return "Nothing measured: no case has a result to compare."
     passed = percent(grade.candidate.pass_rate)
-    return {
+    headline = {
         "better": f"{subject.capitalize()} did better than {baseline} on these cases.",
         "worse": f"{subject.capitalize()} did worse than {baseline} on these cases.",
         "too-few": f"Too few runs to tell {subject} from {baseline}: the difference may be noise.",
@@ -88,6 +98,9 @@ def _headline(grade: TaskGrade) -> str:
         "no-baseline": f"{subject.capitalize()} passed {passed} of its checks, with no baseline.",
         "unmeasured": f"No verdict: {TOO_MANY_GAPS}.",
     }[grade.verdict]
+    if not_run := sum(bool(case.not_run) for case in grade.cases):
+        return f"{headline} That leaves out {not_run:,} of {len(grade.cases):,} cases, not run."
+    return headline
 
 
 def _figures(grade: TaskGrade) -> list[str]:
@@ -105,14 +118,26 @@ def _figures(grade: TaskGrade) -> list[str]:
     return lines
 
 
+def _broken_guards(grade: TaskGrade) -> list[str]:
+    """This comes before any verdict, since no gain makes up for it."""
+    broken = dict.fromkeys(
+        f"{clip(check.text)} (case {case.id})"
+        for case in grade.cases
+        for run in case.candidate
+        for check in run.grades
+        if check.required and check.passed is False
+    )
+    if not broken:
+        return []
+    others = f", and {len(broken) - 1:,} more" if len(broken) > 1 else ""
+    return [f"A required check failed: {next(iter(broken))}{others}."]
+
+
 def _about_runs(grade: TaskGrade) -> list[str]:
     runs = [run for case in grade.cases for run in case.candidate if not run.error]
     lines = []
     if grade.partial:
         lines.append(f"Cases or runs may be missing: {grade.partial}.")
-    required = [one for run in runs for one in run.grades if one.required]
-    if failed := sum(one.passed is False for one in required):
-        lines.append(f"Required checks failed {count(failed, 'time')}.")
     lines += _about_loads(grade)
     if any(run.steps_self_reported for run in runs):
         lines.append("The steps are self-reported: each agent listed its own, and nobody watched.")
@@ -220,13 +245,26 @@ def _failed(grade: TaskGrade) -> Table:
             marks = {"Required: ": first.required, "Not scored: ": not first.is_scored}
             name = "".join(mark for mark, is_so in marks.items() if is_so) + text
             times = f"{1 + len(others)} of {len(case.candidate)}"
-            rows.append([case.id, clip(name, 200), Cell(times, style="number"), _gist(first)])
+            rows.append(
+                [case.id, clip(name, 200), Cell(times, style="number"), _gist(first.evidence)]
+            )
     return Table(("Case", "Check", "Runs", "First failure"), rows, list)
 
 
-def _gist(check: Grade) -> str:
+def _failed_steps(grade: TaskGrade) -> Table:
+    rows = []
+    for case in grade.cases:
+        failing = (run for run in case.candidate if any(one.passed is False for one in run.grades))
+        last = ([step for step in run.steps or () if step.error][-1:] for run in failing)
+        if step := next((step for steps in last for step in steps), None):
+            why = _gist(f"{step.error}\n{step.output}")
+            rows.append([case.id, clip(without_folders(step.subject), 200), without_folders(why)])
+    return Table(("Case", "Step", "Its error"), rows, list)
+
+
+def _gist(printed: str) -> str:
     """A command says at its end why it failed."""
-    first, *others = check.evidence.strip().splitlines() or [""]
+    first, *others = printed.strip().splitlines() or [""]
     return clip(f"{clip(first, 60)} … {others[-1]}" if others else first, 200)
 
 

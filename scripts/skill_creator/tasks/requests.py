@@ -14,7 +14,7 @@ from .blinding import steps_as_text
 from .cases import Task
 from .documents import is_document
 from .inputs import Case
-from .outputs import shareable, with_documents_as_text
+from .outputs import Passwords, shareable, with_documents_as_text
 
 YES_NO = ("yes", "no")
 A_B_TIE = ("A", "B", "tie")
@@ -48,6 +48,7 @@ def task_request(name: str, skill: Skill | None, case: Case, sample: Sample) -> 
         },
         skill=skill.files if skill else (),
         files=case.files,
+        unprompted=[task.setup] if task.setup else (),
         grades_files=task.needs_tools or task.is_compared or bool(task.questions),
     )
 
@@ -104,11 +105,12 @@ def _about_outputs(
         shown.append(tagged(tag, "\n".join(filter(None, parts)).strip() or "(empty)"))
         if shows_steps:
             shown.append(tagged(f"steps-of-{tag}", _about_steps(output)))
-        made = shareable(output.files, WITHHELD)
-        files += [replace(file, name=f"{tag}/{file.name}") for file in made if not file.is_lost]
+        copies = shareable(output.files, WITHHELD)
+        files += [replace(file, name=f"{tag}/{file.name}") for file in copies if not file.is_lost]
     if shows_steps:
         shown.append(fill("judge-steps"))
-    if shows_steps or not shows_all or any(is_document(file.name) for file in files):
+    is_partly_seen = not shows_all or any(is_document(file.name) for file in files)
+    if shows_steps or is_partly_seen or case.task.needs_tools:
         questions = [Question(text, [*choices, CANNOT_TELL]) for text, choices in questions]
     words = {
         "task": case.task.request,
@@ -116,7 +118,12 @@ def _about_outputs(
         "expected": tagged("what-a-good-result-looks-like", case.task.expected),
         "outputs": without_secrets("".join(shown).strip(), WITHHELD),
     }
-    return judge_request(template, words, questions, sample, files)
+    made = [file for output in outputs.values() for file in output.files]
+    words["outputs"] = Passwords([*case.files, *made]).hide(words["outputs"], WITHHELD)
+    terser = dict(words)
+    if template == "judge" and not shows_steps:
+        words["outputs"] += f"\n{fill('judge-no-steps').rstrip()}"
+    return judge_request(template, words, questions, sample, files, terser)
 
 
 def _about_deleted(output: Answer) -> str:

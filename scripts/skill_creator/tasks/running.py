@@ -1,5 +1,6 @@
 """The plans that run task cases, apply their checks and compare their outputs blind."""
 
+import posixpath
 import random
 from collections import Counter
 from collections.abc import Sequence
@@ -10,8 +11,8 @@ from pathlib import PurePosixPath, PureWindowsPath
 from typing import NamedTuple
 
 from ..asking.plan import CANNOT_TELL, Answer, Judgement, Plan, Request, Sample
-from ..asking.staging import INPUTS
-from ..common.snapshots import fingerprint
+from ..common.snapshots import File, fingerprint
+from ..skills.ignoring import is_credential_file
 from ..skills.secrets import without_secrets
 from ..skills.skill import Skill
 from ..skills.walk import is_plain_name, readable
@@ -20,7 +21,7 @@ from .cases import Task
 from .checks import Check
 from .commands import Commands
 from .inputs import Case
-from .outputs import Outcome, Output
+from .outputs import INPUT_FOLDER, NO_STEPS, Outcome, Output, Passwords
 from .requests import checks_request, compare_request, task_request
 from .runs import CaseResult, Grade, Preference, TaskRun
 from .same_reply import SameReply
@@ -114,7 +115,9 @@ class _Done(NamedTuple):
             return _Done(trial, answer, answer)
         deleted = _deleted_inputs(trial.case, answer)
         names = list(filter(is_plain_name, deleted))
-        shown = replace(answer, files=readable(answer.files), deleted=names)
+        shown = replace(
+            answer, files=readable(_with_links_followed(trial.case, answer)), deleted=names
+        )
         return _Done(trial, shown, replace(answer, deleted=deleted))
 
     def for_a_judge(self, name: str) -> Answer:
@@ -127,10 +130,33 @@ class _Done(NamedTuple):
         return replace(self.answer, steps=blinding.of(self.answer.steps))
 
 
+def _with_links_followed(case: Case, answer: Answer) -> list[File]:
+    """To a reader, a link to one of the run's files is that file."""
+    by_name = {file.name: file for file in (*case.files, *answer.files)}
+    followed = []
+    for file in answer.files:
+        if file.is_link:
+            place = posixpath.join(posixpath.dirname(file.name), file.text or "")
+            target = by_name.get(posixpath.normpath(place), file)
+            if is_credential_file(target.name):
+                continue
+            file = replace(target, name=file.name)
+        followed.append(file)
+    return followed
+
+
 def _deleted_inputs(case: Case, answer: Answer) -> list[str]:
-    """An answer may name a whole folder, or give a path in full."""
-    said = {name.rstrip("/") for name in answer.deleted}
-    said |= {name.partition(f"/{INPUTS}/")[2] for name in said if PureWindowsPath(name).root}
+    """An answer may name a whole folder, or give a path from another folder than ours."""
+    given = {file.name.rstrip("/") for file in case.files}
+    given |= {str(folder) for name in given for folder in PurePosixPath(name).parents[:-1]}
+    said = set()
+    for name in (name.rstrip("/") for name in answer.deleted):
+        if name in given:
+            said.add(name)
+        elif PureWindowsPath(name).root:
+            said.add(max((one for one in given if name.endswith(f"/{one}")), key=len, default=""))
+        else:
+            said.add(INPUT_FOLDER + name)
     written = {file.name for file in answer.files}
 
     def is_deleted(name: str) -> bool:
@@ -185,11 +211,16 @@ def _graded(done: _Done, ruling: Answer | None, commands: Commands | None) -> Ta
         )
         verdicts = iter(ruling.verdicts if ruling else ())
         grades = [
-            _grade(check, check.apply(output) if check.rule else _judged(check, next(verdicts)))
+            _grade(
+                check, check.apply(output) if check.rule else _judged(check, next(verdicts), output)
+            )
             for check in checks
         ]
+    passwords = Passwords([*trial.case.files, *answer.files])
+    if passwords.values:
+        grades = [replace(grade, evidence=passwords.hide(grade.evidence)) for grade in grades]
     return TaskRun(
-        output=without_secrets(answer.output),
+        output=passwords.hide(without_secrets(answer.output)),
         files=answer.files,
         grades=grades,
         error=error,
@@ -198,7 +229,7 @@ def _graded(done: _Done, ruling: Answer | None, commands: Commands | None) -> Ta
         cost_usd=answer.cost_usd,
         model=answer.model,
         loaded=_loaded(trial, answer),
-        steps=answer.steps,
+        steps=passwords.hide_in(answer.steps),
         steps_self_reported=answer.steps_self_reported or None,
         deleted=answer.deleted or None,
     )
@@ -211,7 +242,9 @@ def _loaded(trial: Trial, answer: Answer) -> bool | None:
     return True if answer.triggered is None and was_in_the_prompt else answer.triggered
 
 
-def _judged(check: Check, verdict: Judgement) -> Outcome:
+def _judged(check: Check, verdict: Judgement, output: Output) -> Outcome:
+    if check.needs_steps and output.steps is None:
+        return Outcome(None, NO_STEPS)
     evidence = verdict.evidence
     if verdict.choice == CANNOT_TELL:
         evidence = f"the judge cannot tell: {evidence}".removesuffix(": ")

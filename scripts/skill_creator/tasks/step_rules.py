@@ -3,24 +3,31 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from pathlib import PureWindowsPath
 from typing import Any, Literal
 
 from ..common import patterns
 from ..common.data import Json
 from ..common.errors import Place, UserError
 from ..common.rows import Field, Row, as_flag, as_number
-from ..common.steps import CUT, STEP_KINDS, TOOL_KINDS, Step, StepKind, only_looks
+from ..common.steps import CUT, STEP_KINDS, TOOL_KINDS, Step, StepKind
 from ..common.text import clip, count
 from ..skills.secrets import HIDDEN
 from .fields import refuse_unknown
 from .outputs import Outcome, Output
 from .rules import Rule, as_written, count_schema, flag_schema, option, register, text_schema
 
-Match = Literal["yes", "failed", "unsure", "no"]
+# "partway" is a line of several commands that failed, perhaps before this one or after it.
+Match = Literal["yes", "failed", "partway", "unsure", "no"]
 
 # Tools of one kind that a runtime offers side by side, so that neither stands for the other.
 SIDE_BY_SIDE = frozenset(
     ("write", "edit", "multiedit", "notebookedit", "glob", "grep", "ls", "webfetch", "websearch")
+)
+_LIKE_A_SECRET = re.compile(r"[A-Z0-9_\[]|\\[wd]|pass|secret|token|key|sk-")
+_LAUNCHER = re.compile(
+    r"(?:\S*/)?(?:python[\d.]*|py|(?:ba|z)?sh|source|\.|node|deno|bun|npx|tsx|uvx?|poetry|pipenv"
+    r"|ruby|perl|pwsh|timeout|env|sudo|exec|xargs|nohup)(?:\.exe)? "
 )
 UNSURE = "a step was cut, masked, not understood or failed partway, and could change the result"
 
@@ -30,6 +37,11 @@ _TOOL = text_schema(
 _KIND = {"description": f"One of {', '.join(STEP_KINDS)}.", "enum": list(STEP_KINDS)}
 _INPUT = text_schema("A Python pattern, looked for in the command, the path or the skill's name.")
 _COUNT_FAILED = flag_schema("Whether a call that failed counts as made. False by default.")
+
+
+def is_about_secrets(pattern: str) -> bool:
+    """A pattern of plain words, such as `git push`, is not looking for what a mask hides."""
+    return bool(_LIKE_A_SECRET.search(re.sub(r"\\[bs]|python3", "", pattern)))
 
 
 def _lower(value: Any) -> Any:
@@ -72,14 +84,18 @@ class Call:
 
     def _match(self, step: Step, texts: list[str], is_hit: bool) -> Match:
         if not is_hit:
-            is_partly_unseen = any(not text or CUT in text or HIDDEN in text for text in texts)
-            if self.kind == "read" and step.kind == "shell":  # as in `cat *.md` or `cat "$name"`
-                is_partly_unseen = is_partly_unseen or any(set("*$") & set(one) for one in texts)
-            return "unsure" if step.unsure or is_partly_unseen else "no"
+            return "unsure" if step.unsure or (texts and self.may_miss(step, texts)) else "no"
         if not step.error or self.count_failed:
             return "yes"
         commands = [command for command in step.commands if not command.startswith("cd ")]
-        return "unsure" if len(commands) > 1 else "failed"  # another of them may have failed
+        return "partway" if len(commands) > 1 else "failed"
+
+    def may_miss(self, step: Step, texts: list[str]) -> bool:
+        """Whether what was not kept of this step could have matched."""
+        text = "".join(texts)
+        if self.kind == "read" and step.kind == "shell" and re.search(r"[*$]", text):
+            return True  # as in `cat *.md` or `cat "$name"`
+        return not text or CUT in text or (HIDDEN in text and is_about_secrets(self.input))
 
     def __str__(self) -> str:
         what = f"{self.tool or self.kind or 'tool'} call"
@@ -94,21 +110,26 @@ def counted(call: Call, steps: Sequence[Step], least: float, most: float | None)
     """A call that failed was still attempted, so it always counts towards the most."""
     matches = call.among(steps)
     made = matches.count("yes")
-    failed = matches.count("failed")
+    failures = [place for place, match in enumerate(matches) if match in ("failed", "partway")]
+    failed = len(failures)
     unsure = matches.count("unsure")
     evidence = f"no {call} in {count(len(steps), 'step')}"
     if made:
-        evidence = f"{count(made, 'call')}; {_quoted(matches.index('yes'), steps)}"
-    if failed:
-        place = matches.index("failed")
+        first = matches.index("yes")
+        evidence = f"{count(made, 'call')}; {_quoted(first, steps)}"
+        if error := steps[first].error:
+            evidence += f", which failed: {clip(error)}"
+    if failures:
+        place = failures[0]
         failure = f"{_quoted(place, steps)} failed: {clip(steps[place].error or '')}"
         evidence = f"{evidence}; {failure}" if made else failure
     if most is not None and made + failed > most:
         return Outcome(False, evidence)
-    if made + unsure < least:
+    if made + unsure + matches.count("partway") < least:
         return Outcome(False, evidence)
     if made < least or (most is not None and made + failed + unsure > most):
-        return Outcome(None, f"{UNSURE} ({_quoted(matches.index('unsure'), steps)})")
+        place = next(at for at, match in enumerate(matches) if match in ("unsure", "partway"))
+        return Outcome(None, f"{UNSURE} ({_quoted(place, steps)})")
     return Outcome(True, evidence)
 
 
@@ -120,12 +141,13 @@ def in_order(before: Call, after: Call, steps: Sequence[Step]) -> Outcome:
         if "yes" not in matches:
             return counted(call, steps, 1, None)
     first = firsts.index("yes")
-    second = next(place for place, match in enumerate(seconds) if match in ("yes", "failed"))
+    second = next(place for place, match in enumerate(seconds) if match not in ("no", "unsure"))
     if first == second:
         return _within_one_step(before, after, steps[first])
     could_reverse = seconds[: first + 1] if first < second else firsts[: second + 1]
-    if "unsure" in could_reverse:
-        return Outcome(None, UNSURE)
+    if "unsure" in could_reverse or "partway" in could_reverse:
+        place = next(at for at, one in enumerate(could_reverse) if one in ("unsure", "partway"))
+        return Outcome(None, f"{UNSURE} ({_quoted(place, steps)})")
     evidence = ", then ".join(_quoted(place, steps) for place in sorted((first, second)))
     return Outcome(first < second, evidence)
 
@@ -196,6 +218,10 @@ class ToolUsed(StepRule):
         most = "or more" if self.max is None else f"to {self.max:.0f}"
         return f"Makes a {self.call}, {self.least:.0f} {most} times"
 
+    def describe_negated(self) -> str:
+        is_plain = self.max is None and self.least == 1
+        return f"Makes no {self.call}" if is_plain else super().describe_negated()
+
 
 _CALL_FIELDS = (
     Field("kind", _lower),
@@ -243,15 +269,20 @@ class ToolOrder(StepRule):
 
 
 class _Running(Call):
-    """A call that starts the script in `input`, and does not only look at it."""
+    """A call that starts the script in `input`, and does not only name it."""
 
     def texts(self, step: Step) -> list[str]:
-        never_started = rf"{self.input}.{{0,40}}(?:No such file|not found)|^[^\n]*\bdenied\b"
-        if step.error and re.search(never_started, f"{step.error}\n{step.output}"):
+        absent = (
+            rf"{self.input}['\"]?: (?:\[Errno 2\] )?(?:No such file|not found|Permission denied)"
+        )
+        if step.error and re.search(absent, f"{step.error}\n{step.output}"):
+            return []
+        if re.match(r"(?i)\W*(?:\w+ ){0,3}(?:denied|refused|blocked)\b", step.error or ""):
             return []
         if step.kind == "other":
             return [step.subject] if re.search("(?i)run|exec|script", step.tool) else []
-        return [command for command in step.commands if not only_looks(command)]
+        parts = (part.strip() for one in step.commands for part in re.split(r"\$\(|-exec ", one))
+        return [part if _LAUNCHER.match(part) else part.partition(" ")[0] for part in parts]
 
     def __str__(self) -> str:
         return "call that starts it"
@@ -264,9 +295,14 @@ class RunsScript(StepRule):
     script: str
 
     def test(self, output: Output) -> Outcome:
-        name = re.escape(self.script.replace("\\", "/").rpartition("/")[2])
-        call = _Running(input=rf"(?<![\w.-]){name}(?![\w.-])", count_failed=True)
-        return counted(call, output.seen_steps(), 1, None)
+        path = PureWindowsPath(self.script)
+        as_file = rf"(?<![\w.-]){re.escape(path.name)}"
+        as_module = rf"-m (?:\w+\.)*{re.escape(path.stem)}"
+        call = _Running(input=rf"(?:{as_file}|{as_module})(?![\w.-])", count_failed=True)
+        outcome = counted(call, output.seen_steps(), 1, None)
+        if outcome.passed and any(file.name.endswith(path.name) for file in output.files):
+            return Outcome(None, f"it wrote a {path.name} of its own, which may be what it ran")
+        return outcome
 
     def describe(self) -> str:
         return f"Runs {self.script} (expected_script)"
