@@ -3,7 +3,6 @@
 import filecmp
 import os
 import shutil
-import stat
 from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 
@@ -68,8 +67,4 @@ def _is_same(one: Path, other: Path) -> bool:
         return one.readlink() == other.readlink()
     if one.is_symlink() or other.is_symlink():
         return False
-    return _can_run(one) == _can_run(other) and filecmp.cmp(one, other, shallow=False)
-
-
-def _can_run(file: Path) -> bool:
-    return bool(file.stat().st_mode & stat.S_IXUSR)
+    return one.stat().st_mode == other.stat().st_mode and filecmp.cmp(one, other, shallow=False)

@@ -1,6 +1,7 @@
 """Cases in which the agent acts: fixtures, commands, checks on files, and cheap reruns."""
 
 import os
+import shutil
 import subprocess
 import zipfile
 from pathlib import Path
@@ -74,12 +75,15 @@ def test_a_command_sees_the_repository_as_the_run_left_it(cli):
     assert to_line(evaluate()[0].cases) == to_line(result.cases)  # all from the logs
 
 
-def test_the_same_by_worksheet_and_again_after_it_is_tidied(cli):
+@pytest.mark.parametrize("place", ["input_dir", "output_dir"])
+def test_the_same_by_worksheet_and_again_after_it_is_tidied(cli, place):
     make_skill(tasks=[REPOSITORY_CASE])
     words = ("eval", "invoices", "--allow-commands", "--json")
     cli(*words)
     own = next(row for row in sheet() if row["skill_dir"])
-    commit_a_change(own["input_dir"])
+    if place == "output_dir":
+        shutil.copytree(own["input_dir"], own[place], symlinks=True, dirs_exist_ok=True)
+    commit_a_change(own[place])
     assert cli(*words).status == 3  # a new sheet must not put back what the run deleted
     for row in sheet():
         write(row["reply_file"], "Done.")
@@ -196,7 +200,7 @@ def test_an_adapter_that_works_on_a_copy_says_what_it_deleted(cli):
     files = [{"path": name, "content": "x"} for name in ("old/a", "old/b", "keep")]
     checks = [{"rule": "file_deleted", "path": "old"}, command("test -e keep -a ! -e old/a")]
     make_skill(tasks=[{"prompt": "a", "files": files, "expectations": checks}])
-    result, _ = evaluate(lambda *_: {"deleted": ["./old/", "../../elsewhere"]})
+    result, _ = evaluate(lambda *_: {"deleted": ["./old/a", "/sandbox/old/b", "../../elsewhere"]})
     assert (outcomes(first_run(result)), first_run(result).deleted) == (
         [True] * 2,
         ["old/a", "old/b"],
@@ -383,7 +387,12 @@ def test_a_judge_gets_a_documents_text_and_may_not_know(cli, name):
         ("mkdir cache; touch cache/a", "rm cache/a", "test -d cache -a ! -e cache/a"),
         ("mkdir a b; touch a/1 b/2; ln -s a now", "ln -sfn b now", "test -e now/2"),
         ("echo a > A.md", 'ln -s "$PWD/A.md" B.md', "test -L B.md && grep a B.md"),
-        ("true", "echo a > key; chmod 600 key", "find key -perm 600 | grep key"),
+        (
+            "git init -q; touch a; git add a",
+            "git -c user.name=a -c user.email=a@b commit -qm a",
+            "git diff-index --quiet HEAD --",
+        ),
+        ("echo a > key", "chmod 600 key", "find key -perm 600 | grep key"),
         (
             "touch -t 202001010000 old; touch new",
             "find . -mtime +30 -delete",

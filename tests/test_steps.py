@@ -132,6 +132,7 @@ def test_an_expected_script_must_be_started(call, passed):
         shell("psql postgres://me:hunter2@host --password hunter2"),
         shell("cat .env", "anything hunter2"),
         shell("cat > .env <<EOF\nX=hunter2\nEOF"),
+        shell("echo 'machine a login b hunter2' >> ~/.netrc"),
         shell("grep -rn X .", "./.env:1:X=hunter2"),
         shell("cat a.yml b.py", "POSTGRES_PASSWORD: hunter2\nSECRET_KEY = 'hunter2'"),
         shell("mysql -u me -phunter2; docker login -u me -p hunter2"),

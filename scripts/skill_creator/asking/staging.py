@@ -21,6 +21,7 @@ INPUTS = "inputs"
 OUTPUT = "output"
 INSTALLS = "to-install"
 STAGED = ".staged"  # there for as long as all of a task's inputs should be
+GIT_CONFIG = ".git/config"
 NOT_COLLECTED = TOOL_FOLDERS - {".git"}  # these come back as empty folders
 
 
@@ -47,7 +48,7 @@ def copy_files(files: Sequence[File], folder: Path) -> None:
             write_copy(file, target)
             if file.modified:
                 os.utime(target, (file.modified, file.modified))
-            target.chmod(file.mode or (0o755 if file.executable else 0o644))
+            target.chmod(_mode_of(file))
 
 
 def _paths(files: Sequence[File], folder: Path) -> list[str]:
@@ -124,7 +125,11 @@ def _stage_work(request: Request, folder: Path) -> Json:
 
 
 def _state_of(file: File) -> str:
-    return file.digest + ("x" if file.executable else "-")
+    return file.digest if os.name == "nt" else f"{file.digest} {_mode_of(file):o}"
+
+
+def _mode_of(file: File) -> int:
+    return file.mode or (0o755 if file.executable else 0o644)
 
 
 def digests_of_inputs(request: Request) -> dict[str, str]:
@@ -133,15 +138,23 @@ def digests_of_inputs(request: Request) -> dict[str, str]:
 
 def outputs_in(folder: Path, inputs: Mapping[str, str] | None) -> list[File]:
     """What a run wrote, with whatever it changed or added among its `inputs`."""
-    files = {file.name: file for file in _new_in(folder / OUTPUT, {})}
+    copied = inputs if inputs and _has_moved(folder, inputs) else {}
+    files = {file.name: file for file in _new_in(folder / OUTPUT, copied)}
     for file in _new_in(folder / INPUTS, inputs or {}):
         files.setdefault(file.name, file)
     return list(files.values())
 
 
+def _has_moved(folder: Path, inputs: Mapping[str, str]) -> bool:
+    """Whether the run copied its whole repository to the output folder, to work on it there."""
+    copy = folder / OUTPUT / GIT_CONFIG
+    given = inputs.get(GIT_CONFIG, "")
+    return copy.is_file() and given.startswith(load_file(copy).digest)
+
+
 def _new_in(root: Path, given: Mapping[str, str]) -> Iterator[File]:
     for file in load_folder(root, left_empty=NOT_COLLECTED):
-        if given.get(file.name) in (_state_of(file), file.digest):  # 0.2.0 kept no run bit
+        if given.get(file.name) in (_state_of(file), file.digest):  # 0.2.0 kept no mode
             continue
         is_uncollected = file.name.endswith("/") and Path(file.name).name in NOT_COLLECTED
         if is_uncollected and any(name.startswith(file.name) for name in given):
@@ -159,7 +172,9 @@ def deleted_in(folder: Path, inputs: Mapping[str, str] | None) -> list[str] | No
     """The inputs that a run removed. None once we have removed our copies ourselves."""
     if not (folder / STAGED).exists() or not (folder / INPUTS).is_dir():
         return None
-    places = (folder / INPUTS, folder / OUTPUT)
+    places = [folder / OUTPUT]
+    if not _has_moved(folder, inputs or {}):
+        places.append(folder / INPUTS)
     return [name for name in inputs or () if not any(os.path.lexists(one / name) for one in places)]
 
 
@@ -196,4 +211,6 @@ def _remove_copies(files: Sequence[File], folder: Path) -> None:
 def _is_unchanged(file: File, copy: Path) -> bool:
     if copy.is_symlink():
         return file.is_link and os.readlink(copy) == file.text
-    return copy.is_file() and _state_of(load_file(copy)) == _state_of(file)
+    if not copy.is_file():
+        return False
+    return _state_of(replace(load_file(copy), mode=copy.stat().st_mode & 0o777)) == _state_of(file)

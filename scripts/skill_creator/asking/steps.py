@@ -30,7 +30,7 @@ _BETWEEN_STEPS = re.compile(r"(?i)(?:[\s,\[\]*-]|```\w*|\d+[.)] |\(?none\)?\.?)*
 _NO_ERROR = re.compile(
     r"(?i)(?:\W*(?:no errors?|none|null|ok|success\w*|exit(?:ed)?(?: code| status)?:? 0))+\W*"
 )
-_WRITTEN_TO = re.compile(r"(?:>|\btee (?:-a )?|\bsed -i .* )\s*(\S+)")
+_WRITTEN_TO = re.compile(r"(?:>+|\btee (?:-a )?|\bsed -i .* )\s*(\S+)")
 _FOUND_LINE = re.compile(r"(?m)^([\w./~-]{1,300}):.+")  # as a search prints it
 _SECRET_NAME = re.compile(r"(?i)(?:password|passwd|secret|token|api_?key|authorization)$")
 # A subagent reads its prompt from a file and writes its reply to one. That is not the task.

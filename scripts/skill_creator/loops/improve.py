@@ -21,9 +21,10 @@ from ..tasks.checks import Check
 from ..tasks.commands import Commands
 from ..tasks.inputs import Case
 from ..tasks.outputs import NO_STEPS, shareable, with_documents_as_text
-from ..tasks.running import Trial, Tried, run_trials
+from ..tasks.running import Tried, run_trials
 from ..tasks.runs import Grade
 from ..tasks.same_reply import SameReply
+from ..tasks.trials import Trial
 from .confirm import ORIGINAL, Run
 from .history import LEVEL, unified_diff
 from .loop import Brief, Loop, Settings, Version

@@ -36,6 +36,7 @@ MAX_FILES = 10_000  # that a setup may leave, and that a command may use of the 
 MAX_OUTPUT = 2_000
 MAX_READ = 2**16
 INHERITED = ("PATH", "SYSTEMROOT", "COMSPEC", "PATHEXT")
+REFRESH_INDEX = "git update-index -q --refresh"  # or some of git takes a copied file for changed
 # With these, git can commit, and the same setup gives the same commits.
 GIT = {
     f"GIT_{role}_{name}": value
@@ -119,6 +120,8 @@ class Commands:
             if not self.is_allowed:
                 return Outcome(None, NOT_ALLOWED)
             with _throw_away(files) as folder:
+                if "git" in command and (folder / ".git").is_dir():
+                    _run(REFRESH_INDEX, folder, case.folder, seconds)
                 ran = _run(command, folder, case.folder, seconds)
             if absent := _absent_program(command, ran):
                 return Outcome(None, f"`{absent}` is not installed, so the command could not run")
@@ -167,7 +170,7 @@ def _throw_away(files: Sequence[File]) -> Iterator[Path]:
 
 def _run(command: str, folder: Path, evals: Path, seconds: float) -> Ran:
     home = folder.with_name("home")
-    home.mkdir()
+    home.mkdir(exist_ok=True)
     environment = {name: os.environ[name] for name in INHERITED if name in os.environ}
     environment |= dict.fromkeys(("HOME", "USERPROFILE", "TMPDIR", "TEMP", "TMP"), str(home))
     environment |= {"LANG": "C.UTF-8", "EVAL_DIR": str(evals.resolve()), **GIT}

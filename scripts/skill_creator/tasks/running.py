@@ -1,50 +1,29 @@
 """The plans that run task cases, apply their checks and compare their outputs blind."""
 
-import posixpath
 import random
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import islice
-from pathlib import PurePosixPath, PureWindowsPath
 from typing import NamedTuple
 
 from ..asking.plan import CANNOT_TELL, Answer, Judgement, Plan, Request, Sample
-from ..common.snapshots import File, fingerprint
-from ..skills.ignoring import is_credential_file
+from ..common.snapshots import fingerprint
 from ..skills.secrets import without_secrets
 from ..skills.skill import Skill
-from ..skills.walk import is_plain_name, readable
-from .blinding import Blinding
+from ..skills.walk import readable
 from .cases import Task
 from .checks import Check
 from .commands import Commands
 from .inputs import Case
-from .outputs import INPUT_FOLDER, NO_STEPS, Outcome, Output, Passwords
+from .outputs import NO_STEPS, Outcome, Output, Passwords
 from .requests import checks_request, compare_request, task_request
 from .runs import CaseResult, Grade, Preference, TaskRun
 from .same_reply import SameReply
+from .trials import Done, Trial
 
 JUDGED = {"yes": True, "no": False, CANNOT_TELL: None}
-
-
-@dataclass(frozen=True, kw_only=True)
-class Trial:
-    """One run of one case. If the case has no checks, it is compared with the `rival`."""
-
-    skill: Skill | None
-    case: Case
-    sample: Sample
-    rival: "Trial | None" = None
-
-    @property
-    def task(self) -> Task:
-        """With the checks that this side is held to."""
-        task = self.case.task
-        if self.skill or not any(check.is_indicator for check in task.checks):
-            return task
-        return replace(task, checks=tuple(one for one in task.checks if not one.is_indicator))
 
 
 class Tried(NamedTuple):
@@ -80,7 +59,7 @@ def run_trials(
     }
     asked = [*trials, *rivals.values()]
     answers = yield [task_request(name, one.skill, one.case, one.sample) for one in asked]
-    done = [_Done.of(*pair) for pair in zip(asked, answers, strict=True)]
+    done = [Done.of(*pair) for pair in zip(asked, answers, strict=True)]
     for one in done:
         same_reply.see(one.trial.skill, one.trial.case, one.answer)
     if error := same_reply.error:
@@ -104,69 +83,7 @@ def run_trials(
     return tried
 
 
-class _Done(NamedTuple):
-    trial: Trial
-    answer: Answer  # with only the files that a person would look at
-    whole: Answer  # with its repository too, for commands
-
-    @staticmethod
-    def of(trial: Trial, answer: Answer) -> "_Done":
-        if not answer.files and not answer.deleted:
-            return _Done(trial, answer, answer)
-        deleted = _deleted_inputs(trial.case, answer)
-        names = list(filter(is_plain_name, deleted))
-        shown = replace(
-            answer, files=readable(_with_links_followed(trial.case, answer)), deleted=names
-        )
-        return _Done(trial, shown, replace(answer, deleted=deleted))
-
-    def for_a_judge(self, name: str) -> Answer:
-        if not self.answer.steps:
-            return self.answer
-        case = self.trial.case
-        own_names = [file.name for file in (*case.files, *self.answer.files)]
-        skill = self.trial.skill.files if self.trial.skill else ()
-        blinding = Blinding(name, skill, case.task.request, own_names)
-        return replace(self.answer, steps=blinding.of(self.answer.steps))
-
-
-def _with_links_followed(case: Case, answer: Answer) -> list[File]:
-    """To a reader, a link to one of the run's files is that file."""
-    by_name = {file.name: file for file in (*case.files, *answer.files)}
-    followed = []
-    for file in answer.files:
-        if file.is_link:
-            place = posixpath.join(posixpath.dirname(file.name), file.text or "")
-            target = by_name.get(posixpath.normpath(place), file)
-            if is_credential_file(target.name):
-                continue
-            file = replace(target, name=file.name)
-        followed.append(file)
-    return followed
-
-
-def _deleted_inputs(case: Case, answer: Answer) -> list[str]:
-    """An answer may name a whole folder, or give a path from another folder than ours."""
-    given = {file.name.rstrip("/") for file in case.files}
-    given |= {str(folder) for name in given for folder in PurePosixPath(name).parents[:-1]}
-    said = set()
-    for name in (name.rstrip("/") for name in answer.deleted):
-        if name in given:
-            said.add(name)
-        elif PureWindowsPath(name).root:
-            said.add(max((one for one in given if name.endswith(f"/{one}")), key=len, default=""))
-        else:
-            said.add(INPUT_FOLDER + name)
-    written = {file.name for file in answer.files}
-
-    def is_deleted(name: str) -> bool:
-        folders = map(str, PurePosixPath(name).parents[:-1])
-        return name.rstrip("/") in said or not said.isdisjoint(folders)
-
-    return [one.name for one in case.files if one.name not in written and is_deleted(one.name)]
-
-
-def _judging(name: str, done: _Done, rival: _Done | None) -> Request | None:
+def _judging(name: str, done: Done, rival: Done | None) -> Request | None:
     trial = done.trial
     if done.answer.error:
         return None
@@ -189,7 +106,7 @@ def _is_shown_first(output: Answer) -> bool:
     return random.Random(f"side {output.id}").random() < 0.5
 
 
-def _graded(done: _Done, ruling: Answer | None, commands: Commands | None) -> TaskRun:
+def _graded(done: Done, ruling: Answer | None, commands: Commands | None) -> TaskRun:
     trial, answer, whole = done
     error = answer.error
     if ruling and ruling.error:
