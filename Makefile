@@ -11,7 +11,7 @@ test: $(VENV)/installed-test
 	$(BIN)/python -m pytest -q -n auto
 
 test-runtimes: $(VENV)/installed-test
-	PYTHON=$(abspath $(BIN)/python) bash tests/runtimes/run.sh
+	PYTHON=$(abspath $(BIN)/python) bash tests/runtimes/run.sh -n 2
 
 lint: $(VENV)/installed-test $(VENV)/installed-docs $(VENV)/installed-lint
 	$(BIN)/ruff check .

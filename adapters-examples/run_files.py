@@ -21,9 +21,8 @@ def hand_back(folder: Path, inputs: Path, output: Path, ignored: Collection[str]
         (output / name).parent.mkdir(parents=True, exist_ok=True)
         shutil.copy(folder / name, output / name, follow_symlinks=False)
         changed.append(name)
-    for parent, folders, files in os.walk(folder):
-        if not folders and not files:  # an empty folder is no output, but a check may look for it
-            (output / Path(parent).relative_to(folder)).mkdir(parents=True, exist_ok=True)
+    for name in _empty_folders(folder) - _empty_folders(inputs):  # a check may look for one
+        (output / name).mkdir(parents=True, exist_ok=True)
     return changed
 
 
@@ -45,6 +44,11 @@ def names_in(folder: Path) -> Iterator[str]:
             path = Path(parent, name)
             if path.is_symlink() or path.is_file():
                 yield path.relative_to(folder).as_posix()
+
+
+def _empty_folders(folder: Path) -> set[Path]:
+    empty = (parent for parent, folders, files in os.walk(folder) if not folders and not files)
+    return {Path(path).relative_to(folder) for path in empty}
 
 
 def leads_outside(path: Path, folder: Path) -> bool:

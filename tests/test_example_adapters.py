@@ -288,7 +288,7 @@ def test_a_task_gets_a_faithful_copy_and_hands_back_the_changes(toy_runtime, tas
 
     assert answer["deleted"] == [".git/old", "replaced.txt"]
     names = sorted(path.name for path in output.rglob("*"))
-    assert names == [".git", "HEAD", "alias", "empty", "script"]
+    assert names == [".git", "HEAD", "alias", "script"]
     assert os.access(output / "script", os.X_OK)
     assert (output / "alias").is_symlink()
 
