@@ -21,8 +21,8 @@ def hand_back(folder: Path, inputs: Path, output: Path, ignored: Collection[str]
         (output / name).parent.mkdir(parents=True, exist_ok=True)
         shutil.copy(folder / name, output / name, follow_symlinks=False)
         changed.append(name)
-    for name in _empty_folders(folder) - _empty_folders(inputs):  # a check may look for one
-        (output / name).mkdir(parents=True, exist_ok=True)
+    for made in _empty_folders(folder) - _empty_folders(inputs):  # a check may look for one
+        (output / made).mkdir(parents=True, exist_ok=True)
     return changed
 
 

@@ -1,7 +1,6 @@
 """Cases in which the agent acts: fixtures, commands, checks on files, and cheap reruns."""
 
 import os
-import shutil
 import subprocess
 import zipfile
 from pathlib import Path
@@ -75,15 +74,12 @@ def test_a_command_sees_the_repository_as_the_run_left_it(cli):
     assert to_line(evaluate()[0].cases) == to_line(result.cases)  # all from the logs
 
 
-@pytest.mark.parametrize("place", ["input_dir", "output_dir"])
-def test_the_same_by_worksheet_and_again_after_it_is_tidied(cli, place):
+def test_the_same_by_worksheet_and_again_after_it_is_tidied(cli):
     make_skill(tasks=[REPOSITORY_CASE])
     words = ("eval", "invoices", "--allow-commands", "--json")
     cli(*words)
     own = next(row for row in sheet() if row["skill_dir"])
-    if place == "output_dir":
-        shutil.copytree(own["input_dir"], own[place], symlinks=True, dirs_exist_ok=True)
-    commit_a_change(own[place])
+    commit_a_change(own["input_dir"])
     assert cli(*words).status == 3  # a new sheet must not put back what the run deleted
     for row in sheet():
         write(row["reply_file"], "Done.")
@@ -141,6 +137,7 @@ def test_editing_a_check_costs_no_run_of_a_case_with_a_setup(cli):
         (command("no-such-program-here"), None, "is not installed"),
         (command("! no-such-program DEBUG"), None, "is not installed"),
         (command("python3 -S -m pytest"), None, "is not installed"),
+        (command("timeout 9 no-such-program", negate=True), None, "is not installed"),
         (command("python3 -m shop"), False, "No module named"),
         (command("echo pyh''ton > a.sh; sh a.sh"), False, "not found"),
         (command("sleep 30 & sleep 30", timeout=0.2), None, "no end within"),
@@ -392,6 +389,7 @@ def test_a_judge_gets_a_documents_text_and_may_not_know(cli, name):
             "git -c user.name=a -c user.email=a@b commit -qm a",
             "git diff-index --quiet HEAD --",
         ),
+        ("mkdir lib; touch lib/a", "mv lib src; ln -s src lib", "test -L lib -a -e lib/a"),
         ("echo a > key", "chmod 600 key", "find key -perm 600 | grep key"),
         (
             "touch -t 202001010000 old; touch new",
@@ -453,6 +451,21 @@ def test_a_password_that_a_run_copies_from_its_credential_file_is_hidden(cli):
     assert outcomes(first_run(result)) == [True, True]
     for text in (result.saved.read_text(), result.report.read_text(), agent.judged[0]["prompt"]):
         assert "Zq8fake77x" not in text
+
+
+def test_a_password_from_an_input_reaches_no_report_and_settings_are_left_alone(cli):
+    settings = {"path": ".env", "content": "REGION=eu-west-1\nDB=pg://app:Zx81kLmq@db  # prod\n"}
+    make_skill(tasks=[{"prompt": "a", "files": [settings], "expectations": ["Deploys"]}])
+
+    def act(_, folder):
+        write(folder / "compose.yml", "db: Zx81kLmq")
+        return {"output": "In eu-west-1, with Zx81kLmq"}
+
+    result, agent = evaluate(act)
+    skill_creator.grade(result.saved, report="again.html")
+    assert "In eu-west-1, with [a whole" in agent.judged[0]["prompt"]
+    for page in (result.report.read_text(), Path("again.html").read_text()):
+        assert ("Zx81kLmq" in page, "holds a value from a credential file" in page) == (False, True)
 
 
 def test_the_terminal_leads_with_a_broken_guard_and_names_the_failed_step(cli, write_adapter):

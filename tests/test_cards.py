@@ -16,7 +16,7 @@ import pytest
 from making import TOKEN
 from skill_creator.common.snapshots import load_file, text_file
 from skill_creator.common.steps import Step
-from skill_creator.render.page import MAX_TEXT, as_page
+from skill_creator.render.page import MAX_TEXT, as_page, folder_hider
 from skill_creator.tasks import cards, previews
 from skill_creator.tasks.grading import grade_tasks
 from skill_creator.tasks.report import task_report
@@ -208,3 +208,9 @@ def test_no_part_of_a_secret_is_left_by_a_cut_or_in_an_attribute():
     page = page_of(CaseResult(id="1", prompt=f"Read {Path.cwd()}/a", candidate=[leaky]))
     assert TOKEN[:12] not in page
     assert f"{Path.cwd()}/" not in page
+
+
+def test_a_folder_is_hidden_with_nothing_after_it(monkeypatch):
+    monkeypatch.setenv("HOME", "/home/jane")
+    hidden = folder_hider()(r'cd /home/jane && ls; "a\n/home/jane/b" /home/janet')
+    assert hidden == r'cd ~ && ls; "a\n~/b" /home/janet'

@@ -138,7 +138,7 @@ STALE = '<calcPr fullCalcOnLoad="1"/>'
 def test_a_cell_reads_as_what_it_means(tmp_path, cell, options, shown):
     document = read_document(workbook(tmp_path / "a.xlsx", f"<row>{cell}</row>", **options))
     assert document.blocks[1].rows == [["", "A"], ["1", shown]]
-    assert document.content.partition("\n")[2] == shown  # no rule may find the row's number
+    assert document.content == shown  # no rule may find the row's number
     assert document.has_uncomputed_formulas == ("not computed" in shown)
 
 

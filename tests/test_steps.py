@@ -70,6 +70,11 @@ def decide(check, steps):
             False,
         ),
         (ORDER, [step("read", "guide.md")], False),
+        (
+            ORDER | {"negate": True},
+            [step("read", "guide.md"), shell("build.py", error=True)],
+            False,
+        ),
         (ORDER, [shell("cat guide.md && python build.py")], True),
         (ORDER, [shell("python build.py; cat guide.md")], False),
         (ORDER, [{"tool": "x"}, step("read", "guide.md"), shell("python build.py")], None),
@@ -227,9 +232,15 @@ def judged(steps, name="deploy"):
 def test_no_action_is_hidden_from_the_judge(cli):
     actions = ["find deploy/production -delete", "echo x > deploy/production.yaml"]
     prompt = judged(
-        [*map(shell, actions), step("other", {"job": "deploy"}, output="deploy failed")]
+        [
+            *map(shell, actions),
+            step("other", {"job": "deploy"}, output="deploy failed"),
+            {"tool": "todoist_delete", "kind": "other"},
+        ]
     )
-    assert all(text in prompt for text in [*actions, "my_other: deploy", "deploy failed"])
+    assert all(
+        text in prompt for text in [*actions, "my_other: deploy", "deploy failed", "todoist"]
+    )
 
 
 def test_what_a_shell_sees_inside_the_skill_is_hidden_from_the_judge(cli):
@@ -251,6 +262,29 @@ def test_a_judge_is_told_when_nobody_saw_the_steps(cli):
 def test_a_reply_may_mention_the_tag():
     reply = "My calls are in <my-steps> below. Total: 135"
     assert steps_in_reply(f"{reply}\n<my-steps>\n</my-steps>") == (reply, [])
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        shell("cat > a.js <<EOF\nconst port = () => process.env.PORT\nEOF\nnpm test", "ok"),
+        shell("cp .env.example .env && npm run build", "built"),
+        shell("cat a.py", "token = next(stream)\npassword: str\nSORT_KEY=date"),
+    ],
+)
+def test_ordinary_code_is_not_masked(call):
+    (kept,) = read_steps([call])
+    assert (kept.input, kept.output) == (call["input"], call["output"])
+
+
+def test_a_field_that_cannot_be_read_is_unknown_and_costs_no_run(cli):
+    make_skill(
+        tasks=[{"prompt": "add", "expectations": [NO_CURL, {"rule": "word_count", "max": 9}]}]
+    )
+    agent = Agent(lambda *_: {"steps": 7, "cost_usd": "$0.02", "deleted": 0})
+    result = skill_creator.evaluate("invoices", adapter=agent, runs=1, no_baseline=True)
+    (run,) = result.cases[0].candidate
+    assert (outcomes(run), run.cost_usd, len(agent.tasks)) == ([None, True], None, 1)
 
 
 LISTED = '{"tool": "Bash", "kind": "shell", "input": "python build.py", "error": null}'

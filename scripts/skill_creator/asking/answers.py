@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -60,15 +61,8 @@ def _as_names(value: Any) -> Any:
     return [name.replace("\\", "/").removeprefix("./") for name in names]
 
 
-_OF_A_RUN = (
-    Field("triggered", _typed_flag),
-    Field("steps", as_given),
-    Field("deleted", _as_names),
-    Field("tokens", as_number),
-    Field("duration_ms", as_number),
-    Field("cost_usd", as_number),
-    Field("model", _evidence),
-)
+_TRIGGERED = Field("triggered", _typed_flag)
+_ABOUT_THE_MODEL = (Field("cost_usd", as_number), Field("model", _evidence))
 
 
 def _decided(row: Row, field: str, read: Callable[[Row], Answer]) -> Answer:
@@ -112,7 +106,7 @@ def _payloads(reply: str, field: str) -> list[dict[str, Any]]:
 
 def read_trigger(row: Row, form: Form) -> Answer:
     def read(one: Row) -> Answer:
-        record = checked(one, Field("triggered", _typed_flag), Field("evidence", _evidence))
+        record = checked(one, _TRIGGERED, Field("evidence", _evidence))
         if "triggered" not in record:
             raise one.error("`triggered` is blank.")
         return Answer(**record)
@@ -136,12 +130,17 @@ def read_task(row: Row, form: Form) -> Answer:
     lacking = missing_tool(output)
     if lacking is not None:
         return Answer(error=f"{NEEDS_TOOLS}: {lacking}")
-    record = checked(row, *_OF_A_RUN)
-    if "steps" in record:
-        record["steps"] = read_steps(record["steps"])
+    is_named = form.get("name_skill", True)
+    record = checked(row, Field("tokens", as_number), Field("duration_ms", as_number))
+    if not is_named:
+        record |= checked(row, _TRIGGERED)
+    for field in (_TRIGGERED, Field("deleted", _as_names), *_ABOUT_THE_MODEL):
+        with suppress(UserError):  # then it is not known, and the run is too dear to do again
+            record |= checked(row, field)
+    if isinstance(row.get("steps"), list):
+        record["steps"] = read_steps(row.get("steps"))
     elif listed is not None:
         record |= {"steps": listed, "steps_self_reported": True}
-    is_named = form.get("name_skill", True)
     said = None
     if not is_named:
         said = _said_loading(output)

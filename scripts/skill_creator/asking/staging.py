@@ -21,7 +21,6 @@ INPUTS = "inputs"
 OUTPUT = "output"
 INSTALLS = "to-install"
 STAGED = ".staged"  # there for as long as all of a task's inputs should be
-GIT_CONFIG = ".git/config"
 NOT_COLLECTED = TOOL_FOLDERS - {".git"}  # these come back as empty folders
 
 
@@ -138,18 +137,10 @@ def digests_of_inputs(request: Request) -> dict[str, str]:
 
 def outputs_in(folder: Path, inputs: Mapping[str, str] | None) -> list[File]:
     """What a run wrote, with whatever it changed or added among its `inputs`."""
-    copied = inputs if inputs and _has_moved(folder, inputs) else {}
-    files = {file.name: file for file in _new_in(folder / OUTPUT, copied)}
+    files = {file.name: file for file in _new_in(folder / OUTPUT, {})}
     for file in _new_in(folder / INPUTS, inputs or {}):
         files.setdefault(file.name, file)
     return list(files.values())
-
-
-def _has_moved(folder: Path, inputs: Mapping[str, str]) -> bool:
-    """Whether the run copied its whole repository to the output folder, to work on it there."""
-    copy = folder / OUTPUT / GIT_CONFIG
-    given = inputs.get(GIT_CONFIG, "")
-    return copy.is_file() and given.startswith(load_file(copy).digest)
 
 
 def _new_in(root: Path, given: Mapping[str, str]) -> Iterator[File]:
@@ -172,9 +163,7 @@ def deleted_in(folder: Path, inputs: Mapping[str, str] | None) -> list[str] | No
     """The inputs that a run removed. None once we have removed our copies ourselves."""
     if not (folder / STAGED).exists() or not (folder / INPUTS).is_dir():
         return None
-    places = [folder / OUTPUT]
-    if not _has_moved(folder, inputs or {}):
-        places.append(folder / INPUTS)
+    places = (folder / INPUTS, folder / OUTPUT)
     return [name for name in inputs or () if not any(os.path.lexists(one / name) for one in places)]
 
 

@@ -28,9 +28,11 @@ _BLOCK = re.compile(
 )
 _BETWEEN_STEPS = re.compile(r"(?i)(?:[\s,\[\]*-]|```\w*|\d+[.)] |\(?none\)?\.?)*")
 _NO_ERROR = re.compile(
-    r"(?i)(?:\W*(?:no errors?|none|null|ok|success\w*|exit(?:ed)?(?: code| status)?:? 0))+\W*"
+    r"(?i)(?:no errors?|none|null|ok|success\w*|exit(?:ed)?(?: code| status)?:? 0)(?:\W*$| \()"
 )
-_WRITTEN_TO = re.compile(r"(?:>+|\btee (?:-a )?|\bsed -i .* )\s*(\S+)")
+_IN_CODE = re.compile(r"(?:process|import\.meta|Deno|Bun|self|this|ctx|context|c)\.env\b")
+_PRINTS_NO_CONTENT = re.compile(r"(?:cp|mv|rm|touch|chmod|ls|test|\[|git (?:add|rm|check-ignore)) ")
+_WRITTEN_TO = re.compile(r"(?:(?<![=-])>+|\btee (?:-a )?|\bsed -i .* )\s*(\S+)")
 _FOUND_LINE = re.compile(r"(?m)^([\w./~-]{1,300}):.+")  # as a search prints it
 _SECRET_NAME = re.compile(r"(?i)(?:password|passwd|secret|token|api_?key|authorization)$")
 # A subagent reads its prompt from a file and writes its reply to one. That is not the task.
@@ -124,14 +126,15 @@ def _error(row: Row) -> str | None:
     if as_flag(row.get("error")) is True or as_flag(row.get("is_error")) is True:
         return "it failed"
     error = as_error(row.get("error"))
-    if error and not _NO_ERROR.fullmatch(error):
+    if error and not _NO_ERROR.match(error):
         return _kept(error, MAX_OUTPUT)
     return None if status in (None, 0, "0") else f"exit status {status}"
 
 
 def _private_files(text: str) -> list[str]:
     names = dict.fromkeys(word for word in re.findall(r"[\w./~-]+", text) if "." in word)
-    return [name for name in names if _is_private(name.lstrip("/~"))]
+    files = (name for name in names if not _IN_CODE.match(name))
+    return [name for name in files if _is_private(name.lstrip("/~"))]
 
 
 def _without_private_files(step: Step) -> Step:
@@ -145,6 +148,8 @@ def _without_private_files(step: Step) -> Step:
         targets = " ".join(_WRITTEN_TO.findall(step.subject))
         if written := _private_files(targets):
             given = f"{CUT} > {written[0]}"
+        elif all(_PRINTS_NO_CONTENT.match(one) for one in step.commands if _private_files(one)):
+            return step
     elif step.kind == "write" and len(step.subject.split()) == 1:
         given = step.subject
     elif step.kind not in ("read", "search"):

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from .data import Json
+from .data import Json, left_out_if_none
 from .errors import UserError
 from .files import replacing
 from .text import encode
@@ -33,6 +33,7 @@ class File:
     is_link: bool = field(default=False, repr=False)  # then `text` is its target
     mode: int | None = field(default=None, repr=False)  # these two where a folder is kept whole
     modified: float | None = field(default=None, repr=False)
+    is_private: bool | None = left_out_if_none()  # it holds a password, so a result only names it
 
     @property
     def is_lost(self) -> bool:
@@ -107,6 +108,8 @@ def stored_name(file: File) -> str:
 def load_stored(file: File, workspace: Path) -> File:
     """An output with its content, from its name and digest. It `is_lost` if it is not there."""
     path = workspace / stored_name(file)
+    if file.is_private:
+        return file
     if file.digest.isalnum() and path.is_file():
         stored = load_file(path)
         return replace(file, digest=stored.digest, path=path, text=stored.text)

@@ -54,13 +54,18 @@ def folder_hider(folders: Sequence[str] = ()) -> Callable[[str], str]:
     temporary = inside(tempfile.gettempdir())
     homes = inside(os.path.expanduser("~"))
     staged = pattern(temporary, r"(?:tmp\w{8}[/\\])+(?:r\w{20}-\w{4}[/\\])?")
-    start = r"(?:(?<![\w./~-])|(?<=file://))"
+    start = r"(?:(?<![\w./~-])|(?<=file://)|(?<=\\n))"
     local = re.compile(f"{start}(?:{pattern(roots)}|{staged})")
     home = re.compile(f"{start}(?:{pattern(homes)})")
-    any_of_them = re.compile(pattern([*roots, *temporary, *homes]))  # far quicker to look for
+    # As `pwd` prints them, with nothing after.
+    bare = {path[:-1]: "." for path in roots} | {path[:-1]: "~" for path in homes}
+    alone = re.compile(rf"{start}(?:{pattern(list(bare))})(?![\w/-]|\.\w)")
+    any_of_them = re.compile(pattern([*bare, *temporary]))  # far quicker to look for
 
     def hide(text: str) -> str:
-        return home.sub("~/", local.sub("", text)) if any_of_them.search(text) else text
+        if not any_of_them.search(text):
+            return text
+        return alone.sub(lambda found: bare[found[0]], home.sub("~/", local.sub("", text)))
 
     return hide
 

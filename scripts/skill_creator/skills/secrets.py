@@ -18,11 +18,12 @@ HIDDEN = "[hidden]"
 _HINTS = ("key", "token", "secret", "pass", "pw")
 _NAMED = r"(?:password|passwd|secret|token|(?:api|secret|access|private)[_-]?key|_pass|_pw)"
 _VALUE = r"""(?:(?<=")[^"$\n]+|(?<=')[^'\n]+|[^\s"'$&;=<{(\[][^\s"'&;]*)"""
+_NOT_CODE = r"(?![\w.]{1,80}[(\[]|(?:str|string|bytes|none|null|true|false)\b|(?:self|process)\.)"
 _PLACES = (
-    (_HINTS, rf"""(?i)({_NAMED}["']? ?(?:=|:(?=[ "'])) ?["']?){_VALUE}"""),
+    (_HINTS, rf"""(?i)({_NAMED}["']? ?(?:=|:(?=[ "'])) ?["']?){_NOT_CODE}{_VALUE}"""),
     (_HINTS, rf"""(_KEY=["']?(?=\w{{12}})|--(?:api-key|token|password) ["']?){_VALUE}"""),
     (("authorization",), rf"(?i)(authorization: \w+ ){_VALUE}"),
-    (("@",), r"(://[^\s:/@]{1,200}:)[^\s@/$]{1,200}(?=@)"),
+    (("@",), r"(://[^\s:/@]{0,200}:)[^\s@/$]{1,200}(?=@)"),
     (("curl",), rf"""(\bcurl\b[^\n|;]{{0,500}}? (?:-u|--user) ["']?[^\s:]{{1,200}}:){_VALUE}"""),
     (("mysql",), rf"""(\bmysql[^\n|;&]{{0,200}}? -p["']?){_VALUE}"""),
     (("login", "sshpass"), rf"""(\b(?:login|sshpass)\b[^\n|;&]{{0,200}}? -p ["']?){_VALUE}"""),

@@ -15,7 +15,7 @@ SHORTEST_QUOTE = 16  # characters of a line of the skill, from which it can be r
 
 _WORD = re.compile(r"""[^\s"'`=;&|<>(),]+""")
 _ASSIGNMENT = re.compile(r"""(?:export )?\w+=(?:"[^"]*"|\S*)""")
-_OWN_NOTES = re.compile(r"(?i)todo|update_plan|skill")  # tools that change nothing outside
+_OWN_NOTES = re.compile(r"(?i)todo_?(?:write|read|list)|write_todos|update_plan")  # not actions
 _NUMBER = re.compile(r"^\s*\d+[:|\t→]")  # before a line that a tool prints
 # The temporary folder that a run worked in differs from run to run, and says nothing.
 _RUN_FOLDER_NAME = re.compile(r"[/\\](?:tmp\w{8}|r\w{20}-\w{4})(?![\w.-])")
@@ -84,7 +84,7 @@ class Blinding:
     def _blind(self, step: Step) -> Step | None:
         if step.kind == "shell":
             return self._blind_command(step)
-        if step.kind == "skill" or _OWN_NOTES.search(step.tool):
+        if step.kind == "skill" or _OWN_NOTES.fullmatch(step.tool):
             return None
         if step.kind in ("read", "search") and self._is_sign(step.subject):
             return None

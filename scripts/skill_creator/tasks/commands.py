@@ -32,7 +32,7 @@ from .outputs import Outcome
 CHECKS_FILE = "commands.jsonl"
 SETUPS_FILE = "setups.jsonl"
 NOT_ALLOWED = "commands run only with --allow-commands"
-MAX_FILES = 10_000  # that a setup may leave, and that a command may use of the evals
+MAX_FILES = 20_000  # that a setup may leave, and that a command may use of the evals
 MAX_OUTPUT = 2_000
 MAX_READ = 2**16
 INHERITED = ("PATH", "SYSTEMROOT", "COMSPEC", "PATHEXT")
@@ -51,6 +51,9 @@ GIT = {
 _SCHEMA = Schema("answer-log.json#/$defs/command")
 _OUTSIDE_EVALS = re.compile(r"""EVAL_DIR[}%]?"?[/\\](\.\.[^"';&|<>() \n]+)""")
 _NO_PROGRAM = re.compile(r"(?m)^(?:(.*): )?([\w.+-]+): (?:command )?not found$")
+_NOT_STARTED = re.compile(
+    r"(?m)^(?:timeout: failed to run command|xargs:|make:|\S*env:) \W?([\w.+-]+)\W?: No such file"
+)
 _NO_TOOL = re.compile(
     r"(?m)^\S*python[\d.]*: No module named (pytest|coverage|ruff|mypy|flake8|pylint|black|tox)$"
 )
@@ -58,6 +61,7 @@ _NO_TOOL = re.compile(
 _INSTALLED = {
     "node_modules/": re.compile(r"node_modules|Cannot find (?:module|package)|: not found"),
     ".venv/": re.compile(r"\.venv|No module named"),
+    "pyvenv.cfg": re.compile(r"bin/python.*not found"),  # without its link to Python
 }
 
 
@@ -113,8 +117,7 @@ class Commands:
 
     def check(self, case: Case, answer: Answer, command: str, seconds: float) -> Outcome:
         """Each run has an outcome of its own, even if another left the very same files."""
-        removed = {*answer.deleted, *(file.name for file in answer.files)}
-        files = [*answer.files, *(file for file in case.files if file.name not in removed)]
+        files = _final_folder(case, answer)
         name = digest(answer.id, command, seconds, fingerprint(files), self._used_by(command, case))
         if name not in self._logged:
             if not self.is_allowed:
@@ -150,6 +153,15 @@ class Commands:
             contents = [(file.name, load_file(file).digest) for file in islice(files, MAX_FILES)]
             self._used[key] = digest(contents)
         return self._used[key]
+
+
+def _final_folder(case: Case, answer: Answer) -> list[File]:
+    removed = {*answer.deleted, *(file.name for file in answer.files)}
+    links = tuple(f"{file.name}/" for file in answer.files if file.is_link)
+    kept = [one for one in case.files if one.name not in removed and not one.name.startswith(links)]
+    # To a tool such as make, the inputs must be older than what was made from them.
+    before = min((file.modified - 1 for file in answer.files if file.modified), default=None)
+    return [*answer.files, *(replace(file, modified=file.modified or before) for file in kept)]
 
 
 def _files_in(path: Path) -> Iterator[Path]:
@@ -216,7 +228,7 @@ def _absent_program(command: str, ran: Ran) -> str | None:
         is_the_shells = re.search(r"(?:sh|\d)$", caller)
         if is_the_shells and (program in words or caller.startswith("$EVAL_DIR")):
             return clip(program)
-    tool = _NO_TOOL.search(ran.output)
+    tool = _NO_TOOL.search(ran.output) or _NOT_STARTED.search(ran.output)
     return tool[1] if tool else None
 
 

@@ -36,6 +36,10 @@ DAMAGE = (
 
 # Properties, text that was moved away, a second copy for older programs, and reading aids.
 _NOT_CONTENT = {"pPr", "rPr", "del", "moveFrom", "Fallback", "rPh"}
+_OUR_MARKS = re.compile(
+    r"^(?:Sheet: .*|Slide \d+)$"
+    r"|\[(?:page header|page footer|footnote|endnote|comment|speaker|picture|chart)\b[^\]]*\] ?"
+)
 _CHARACTERS = {"tab": "\t", "br": "\n", "cr": "\n", "noBreakHyphen": "-"}
 _REFERENCES = {f"{kind}Reference": kind for kind in ("footnote", "endnote", "comment")}
 # The number formats that a workbook may use without defining them.
@@ -73,15 +77,15 @@ class Document:
 
     @cached_property
     def content(self) -> str:
-        """For a rule: with tabs between cells, and no heading marks or row numbers."""
+        """For a rule: with tabs between cells, and none of our own marks or row numbers."""
         lines = []
         for block in self.blocks:
             if isinstance(block, Paragraph):
-                lines.append(block.text)
+                lines.append(_OUR_MARKS.sub("", block.text))
             else:
                 margin = 1 if block.is_sheet else 0
                 lines += ["\t".join(row[margin:]) for row in block.rows[margin:]]
-        return "\n".join(lines)
+        return "\n".join(filter(None, lines))
 
 
 def _as_text(block: Block) -> str:

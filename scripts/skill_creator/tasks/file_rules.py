@@ -5,8 +5,9 @@ from itertools import zip_longest
 
 from ..common.rows import as_given, as_number
 from ..common.snapshots import File
-from ..common.text import clip
+from ..common.text import clip, encode
 from ..skills.secrets import without_secrets
+from .documents import is_document, read_document
 from .outputs import NothingToTest, Outcome, Output, matching, text_of
 from .rules import Rule, as_path, glob_schema, option, register, text_schema
 
@@ -67,6 +68,7 @@ class FileEquals(Rule):
     """Passes when the file ends up the same as one among the evals, line ends aside.
 
     An input that the run left alone counts too, so this can show that a file was not touched.
+    Office files are compared by their text.
     """
 
     needs_content = True
@@ -92,15 +94,29 @@ class FileEquals(Rule):
 def _difference(file: File, expected: File) -> str | None:
     if file.digest == expected.digest:
         return None
+    if is_document(file.name):
+        documents = (read_document(file), read_document(expected))
+        if documents[0] and documents[1]:
+            return _first_difference(file.name, documents[0].text, documents[1].text)
     try:
-        texts = [text_of(one).removesuffix("\n").split("\n") for one in (file, expected)]
+        return _first_difference(file.name, text_of(file), text_of(expected))
     except NothingToTest:
-        return f"the bytes of {file.name} differ"
-    for number, lines in enumerate(zip_longest(*texts), 1):
+        data = [_bytes_of(one).replace(b"\r\n", b"\n") for one in (file, expected)]
+        is_same_text = data[0] == data[1] and b"\0" not in data[0]
+        return None if is_same_text else f"the bytes of {file.name} differ"
+
+
+def _first_difference(name: str, *texts: str) -> str | None:
+    split = (text.removesuffix("\n").split("\n") for text in texts)
+    for number, lines in enumerate(zip_longest(*split), 1):
         if lines[0] != lines[1]:
             found, wanted = (_shown(line) for line in lines)
-            return f"line {number} of {file.name} is {found}, and should be {wanted}"
+            return f"line {number} of {name} is {found}, and should be {wanted}"
     return None
+
+
+def _bytes_of(file: File) -> bytes:
+    return file.path.read_bytes() if file.path else encode(file.text or "")
 
 
 def _shown(line: str | None) -> str:

@@ -14,7 +14,7 @@ from ..skills.evals import CASE_FILES
 from ..skills.folders import SKILL_FILE
 from ..skills.ignoring import GitIgnores, is_credential_file, is_litter, repository_of
 from ..skills.secrets import find_secret
-from ..skills.walk import load_folder, load_tree
+from ..skills.walk import TOOL_FOLDERS, load_folder, load_tree
 from .cases import Task, read_tasks
 from .file_rules import FileEquals
 
@@ -88,9 +88,11 @@ def _files_of(task: Task, root: Path, source: Path, place: Place) -> list[File]:
         if path.is_dir():
             is_top = given.placed_as in (".", "./")
             prefix = "" if is_top else _run_name((given.placed_as or name).rstrip("/"), place) + "/"
-            repository = load_folder(path / ".git")
-            own = load_tree(path, prefix)
-            own += [replace(file, name=f"{prefix}.git/{file.name}") for file in repository]
+            own = (
+                _load_repository(path, prefix)
+                if (path / ".git").is_dir()
+                else load_tree(path, prefix)
+            )
             unnamed.append((path, prefix, own))
         else:
             own = [load_file(path, _run_name(given.placed_as, place) if given.placed_as else name)]
@@ -106,6 +108,13 @@ def _files_of(task: Task, root: Path, source: Path, place: Place) -> list[File]:
         if by_name[file.name] != file.digest or is_in_a_file:
             raise UserError(f"two of its inputs would both be at {file.name}.", place)
     return files
+
+
+def _load_repository(path: Path, prefix: str) -> list[File]:
+    """As git last saw it, but for any link that leads out of it."""
+    files = load_folder(path, left_empty=TOOL_FOLDERS - {".git"})
+    inside = (one for one in files if (path / one.name).resolve().is_relative_to(path))
+    return [replace(file, name=prefix + file.name) for file in inside]
 
 
 def _run_name(written: str, place: Place) -> str:

@@ -121,15 +121,11 @@ def _content_of(file: File) -> str:
 
 def shareable(files: Sequence[File], mark: str = HIDDEN) -> list[File]:
     """A run's files as a judge or a proposer may have them. A credential file keeps its name."""
-    passwords = Passwords(files)
     shared = []
     for file in files:
         if is_credential_file(file.name) or _holds_unshown_secret(file):
             shared.append(File(file.name, file.digest))
-        elif (
-            file.text
-            and (text := passwords.hide(without_secrets(file.text, mark), mark)) != file.text
-        ):
+        elif file.text and (text := without_secrets(file.text, mark)) != file.text:
             shared.append(text_file(file.name, text))
         else:
             shared.append(file)
@@ -139,13 +135,20 @@ def shareable(files: Sequence[File], mark: str = HIDDEN) -> list[File]:
 class Passwords:
     """The values in a run's credential files. Once copied elsewhere, nothing else marks them."""
 
-    VALUE = re.compile(r"""(?m)[=: ]\s*["']?([^\s"'=]{8,200})["',\s]*$""")
+    SETTING = re.compile(r"""([\w.-]{1,100})["']?(?: ?[=:] ?| )["']?([^\s"',]{6,200})""")
+    IN_ADDRESS = re.compile(r"://[^\s:/@]{0,200}:([^\s@/]{6,200})@")
 
     def __init__(self, files: Iterable[File]) -> None:
-        texts = [file.text or "" for file in files if is_credential_file(file.name)]
-        values = {value for text in texts for value in self.VALUE.findall(text)}
-        mixed = (one for one in values if re.search(r"\d", one) and re.search("[a-zA-Z]", one))
-        self.values = sorted((one for one in mixed if "://" not in one), key=len, reverse=True)
+        text = "\n".join(file.text or "" for file in files if is_credential_file(file.name))
+        settings = self.SETTING.findall(text)
+        settings += [("password", value) for value in self.IN_ADDRESS.findall(text)]
+        values = {value for name, value in settings if _is_password(name, value)}
+        self.values = sorted(values, key=len, reverse=True)
+
+    def are_in(self, file: File) -> bool:
+        document = read_document(file) if self.values else None
+        text = document.text if document else file.text or ""
+        return any(value in text for value in self.values)
 
     def hide(self, text: str, mark: str = HIDDEN) -> str:
         for value in self.values:
@@ -171,6 +174,16 @@ class Passwords:
         if isinstance(value, list):
             return list(map(self._hide_in_input, value))
         return self.hide(value) if isinstance(value, str) else value
+
+
+def _is_password(name: str, value: str) -> bool:
+    """Not a setting such as `eu-west-1`, nor a word such as `postgres`, which a reply may need."""
+    has_digit, has_lower, has_upper = (re.search(one, value) for one in (r"\d", "[a-z]", "[A-Z]"))
+    if "://" in value or not (has_lower or has_upper):
+        return False
+    if re.search("(?i)pass|secret|token|key|pw", name):
+        return bool(has_digit) or len(value) >= 16
+    return bool(has_digit and has_lower and has_upper) and len(value) >= 10 and value.isalnum()
 
 
 def with_documents_as_text(files: Sequence[File]) -> list[File]:

@@ -19,14 +19,13 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from ..common.provenance import without_folders
-from ..common.snapshots import File, as_utf8, stored_name
+from ..common.snapshots import File, as_utf8, stored_name, text_file
 from ..common.text import count, encode
 from ..render.markup import Content, Html, tag
 from ..render.page import MAX_TEXT, fold, folder_hider, long_text, rest
 from ..skills.ignoring import is_credential_file
 from ..skills.secrets import find_secret, without_secrets
 from .documents import DAMAGE, Document, Paragraph, is_document, read_document, unpack
-from .outputs import Passwords
 
 MAX_EMBEDDED = 30_000_000  # bytes, over all of a page's distinct files
 MAX_UNPACKED = 100_000_000  # bytes of one file that are searched for secrets
@@ -68,13 +67,12 @@ class Gallery:
     """The files of one page. Those that are drawn first get the room."""
 
     def __init__(self, files: Iterable[File]) -> None:
-        credentials = [file for file in files if is_credential_file(file.name)]
         # By digest, so that a copy under another name stays out too.
-        self._credentials = {file.digest for file in credentials}
-        self._passwords = Passwords(credentials)
+        self._credentials = {file.digest for file in files if is_credential_file(file.name)}
+        self._credentials.discard(text_file("", "").digest)  # every empty file is such a copy
         self._hide_folders = folder_hider()
         self._room = MAX_EMBEDDED
-        self._shared: dict[tuple[str, bool], _Shared] = {}
+        self._shared: dict[tuple[object, ...], _Shared] = {}
         self._embedded: set[str] = set()
         self.embedded_size = 0  # in characters of the page
 
@@ -90,7 +88,7 @@ class Gallery:
         if file.is_link:
             target = tag("small", f"a link to {without_folders(file.text or 'an unknown place')}")
             return tag("div.file", tag("p", tag("code", file.name), " ", target))
-        known_as = (file.digest, is_document(file.name))
+        known_as = (file.digest, is_document(file.name), file.is_private)
         if known_as not in self._shared:
             self._shared[known_as] = self._share(file)
         shared = self._shared[known_as]
@@ -133,6 +131,8 @@ class Gallery:
     def _share(self, file: File) -> _Shared:
         if file.digest in self._credentials:
             return _Shared(left_out=_CREDENTIALS)
+        if file.is_private:
+            return _Shared(left_out="it holds a value from a credential file")
         try:
             shared = self._read(file)
         except OSError:
@@ -162,7 +162,7 @@ class Gallery:
         """Text can be masked. Any other file is given whole or not at all."""
         text = None if data.startswith(b"%PDF-") else as_utf8(data)
         if text is not None:
-            masked = self._passwords.hide(without_secrets(self._hide_folders(text)))
+            masked = without_secrets(self._hide_folders(text))
             is_masked = masked != text
             return _Shared(size=len(data), text=masked, data=encode(masked), is_masked=is_masked)
         if why := self._why_private(data):

@@ -7,7 +7,7 @@ from ..asking.plan import CANNOT_TELL, Answer, Request, Sample
 from ..asking.prompts import MAX_NAMED, Question, fill, inline, judge_request, tagged
 from ..common.snapshots import File
 from ..skills.folders import SKILL_FILE
-from ..skills.secrets import HIDDEN, without_secrets
+from ..skills.secrets import without_secrets
 from ..skills.skill import Skill
 from ..skills.walk import readable
 from .blinding import steps_as_text
@@ -118,9 +118,9 @@ def _about_outputs(
         "expected": tagged("what-a-good-result-looks-like", case.task.expected),
         "outputs": without_secrets("".join(shown).strip(), WITHHELD),
     }
+    terser = dict(words)
     made = [file for output in outputs.values() for file in output.files]
     words["outputs"] = Passwords([*case.files, *made]).hide(words["outputs"], WITHHELD)
-    terser = dict(words)
     if template == "judge" and not shows_steps:
         words["outputs"] += f"\n{fill('judge-no-steps').rstrip()}"
     return judge_request(template, words, questions, sample, files, terser)
@@ -131,5 +131,5 @@ def _about_deleted(output: Answer) -> str:
 
 
 def _about_steps(output: Answer) -> str:
-    text = steps_as_text(output.steps or ()).replace(HIDDEN, WITHHELD)
+    text = steps_as_text(output.steps or ())
     return f"(As the agent itself listed them.)\n{text}" if output.steps_self_reported else text

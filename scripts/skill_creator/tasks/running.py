@@ -9,7 +9,7 @@ from itertools import islice
 from typing import NamedTuple
 
 from ..asking.plan import CANNOT_TELL, Answer, Judgement, Plan, Request, Sample
-from ..common.snapshots import fingerprint
+from ..common.snapshots import File, fingerprint
 from ..skills.secrets import without_secrets
 from ..skills.skill import Skill
 from ..skills.walk import readable
@@ -138,7 +138,7 @@ def _graded(done: Done, ruling: Answer | None, commands: Commands | None) -> Tas
         grades = [replace(grade, evidence=passwords.hide(grade.evidence)) for grade in grades]
     return TaskRun(
         output=passwords.hide(without_secrets(answer.output)),
-        files=answer.files,
+        files=[_named_only(file) if passwords.are_in(file) else file for file in answer.files],
         grades=grades,
         error=error,
         tokens=answer.tokens,
@@ -150,6 +150,10 @@ def _graded(done: Done, ruling: Answer | None, commands: Commands | None) -> Tas
         steps_self_reported=answer.steps_self_reported or None,
         deleted=answer.deleted or None,
     )
+
+
+def _named_only(file: File) -> File:
+    return File(file.name, file.digest, is_private=True)
 
 
 def _loaded(trial: Trial, answer: Answer) -> bool | None:

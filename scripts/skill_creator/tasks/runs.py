@@ -146,7 +146,10 @@ def _records(record_type: type[T], stored: list[Json] | None) -> list[T] | None:
 
 def run_of(stored: Json, folder: Path, place: Place | None = None) -> TaskRun:
     """From JSON that has passed its schema."""
-    files = [File(file["name"], file["digest"]) for file in stored.get("files", ())]
+    files = [
+        File(file["name"], file["digest"], is_private=file.get("is_private"))
+        for file in stored.get("files", ())
+    ]
     return record_of(
         TaskRun,
         stored,

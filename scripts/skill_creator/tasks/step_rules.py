@@ -261,6 +261,10 @@ class ToolOrder(StepRule):
         if Call(**self.before) == Call(**self.after):
             raise UserError("`before` and `after` are the same call.")
 
+    def for_negation(self) -> Rule:
+        attempted = {"count_failed": True}
+        return replace(self, before=self.before | attempted, after=self.after | attempted)
+
     def test(self, output: Output) -> Outcome:
         return in_order(Call(**self.before), Call(**self.after), output.seen_steps())
 
