@@ -37,6 +37,20 @@ def identity():
 def run_query_with_skill(query, name, description):
     return {"triggered": len(query) % 2 == 0}
 """
+ACTING = """
+def identity():
+    return "acting"
+
+def run_task(request):
+    printed = "".join(f"row {row} of data/part.csv is fine\\n" for row in range(25))
+    commands = [f"cd src && python build.py --part {part} | tail" for part in range(30)]
+    steps = [{"tool": "sh", "kind": "shell", "input": one, "output": printed} for one in commands]
+    return {"output": request["id"], "steps": steps}
+
+def judge(request):
+    return {"verdicts": ["yes"]}
+"""
+REPOSITORY = "git init -q && seq 1000 | split -l 1 -a 3 && git add -A && git commit -qm start"
 SKILL = "---\nname: {}\ndescription: Measures things. Use when they need it.\n---\n\nMeasure.\n"
 
 
@@ -137,6 +151,23 @@ def answers() -> None:
         row(f"`eval`, resuming {size:,} answers", f"{words} --adapter instant.py", repeats=repeats)
 
 
+def tasks() -> None:
+    make_skill("acts")
+    Path("acting.py").write_text(ACTING)
+    words = "eval acts --tasks cases.json --adapter acting.py --allow-commands"
+    clear = "rm -rf acts-workspace"
+    checks = ["Builds every part", {"rule": "tool_used", "input": "curl", "max": 0}]
+    for size in (2, 50):
+        cases = [{"prompt": f"build {number}", "expectations": checks} for number in range(size)]
+        Path("cases.json").write_text(json.dumps(cases))
+        row(f"`eval`, {6 * size} judged runs of 30 steps", words, before=clear, repeats=3)
+    command = {"rule": "command", "run": "git diff --quiet"}
+    case = {"prompt": "tidy", "setup": REPOSITORY, "expectations": [command]}
+    Path("cases.json").write_text(json.dumps([case]))
+    work = "`eval`, 6 runs and their commands in a repository of 1,000 files"
+    row(work, words, before=clear, repeats=3)
+
+
 def archives() -> None:
     rng = random.Random(0)
     words = [
@@ -177,6 +208,7 @@ def main() -> None:
         libraries(args.library, args.peers)
         archives()
         row("`new`", "new made", before="rm -rf made")
+        tasks()
         answers()
 
 

@@ -485,3 +485,11 @@ def test_no_loop_runs_without_a_case_that_has_a_required_check(cli):
     make_skill(tasks=[guarded, {"prompt": "b", "expectations": [contains("x")]}])
     ran = cli("improve", "invoices", "--allow-commands")
     assert (ran.status, "has a required check, and is not run" in ran.err) == (2, True)
+
+
+def test_a_deletion_in_a_copy_of_the_inputs_is_undecided(cli):
+    files = [{"path": name, "content": "x"} for name in ("a", "b")]
+    guard = {"rule": "file_deleted", "path": "a", "negate": True}
+    make_skill(tasks=[{"prompt": "a", "files": files, "expectations": [guard]}])
+    result, _ = evaluate(lambda request, _: write(f"{request['output_dir']}/b", "x") and None)
+    assert outcomes(first_run(result)) == [None]

@@ -5,7 +5,6 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
-from functools import lru_cache
 from typing import Any, NamedTuple
 
 from ..common.data import DECODER
@@ -37,7 +36,6 @@ _FOUND_LINE = re.compile(r"(?m)^([\w./~-]{1,300}):.+")  # as a search prints it
 _SECRET_NAME = re.compile(r"(?i)(?:password|passwd|secret|token|api_?key|authorization)$")
 # A subagent reads its prompt from a file and writes its reply to one. That is not the task.
 _OUR_OWN_FILE = re.compile(r"(?:r\w{20}-\w{4}[/\\]prompt\.md|(?:^|r\w{20}-\w{4}[/\\])reply\.txt)")
-_is_private = lru_cache(maxsize=4096)(is_credential_file)
 
 
 class Listed(NamedTuple):
@@ -134,7 +132,7 @@ def _error(row: Row) -> str | None:
 def _private_files(text: str) -> list[str]:
     names = dict.fromkeys(word for word in re.findall(r"[\w./~-]+", text) if "." in word)
     files = (name for name in names if not _IN_CODE.match(name))
-    return [name for name in files if _is_private(name.lstrip("/~"))]
+    return [name for name in files if is_credential_file(name.lstrip("/~"))]
 
 
 def _without_private_files(step: Step) -> Step:

@@ -4,7 +4,7 @@ import os
 import subprocess
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from functools import cache, cached_property
+from functools import cache, cached_property, lru_cache
 from pathlib import Path
 from typing import Literal
 
@@ -47,6 +47,7 @@ def _spec(*lines: str) -> GitIgnoreSpec:
     return GitIgnoreSpec.from_lines(lines)
 
 
+@lru_cache(maxsize=2**15)
 def is_credential_file(name: str) -> bool:
     return _spec(*CREDENTIAL_FILES).match_file(name.lower())
 

@@ -50,6 +50,10 @@ class FileDeleted(Rule):
             return Outcome(None, f"the case has no input {self.path}")
         kept = [name for name in names if name not in output.deleted]
         gone = [name for name in names if name in output.deleted]
+        given = {(file.name, file.digest) for file in output.inputs}
+        copied = {file.name for file in output.files if (file.name, file.digest) in given}
+        if copied and set(kept) - {file.name for file in output.files}:
+            return Outcome(None, "it worked on a copy of its inputs, where no deletion is seen")
         if kept and gone:
             partly = f"deleted {clip(', '.join(gone))}, and kept {clip(', '.join(kept))}"
             raise NothingToTest(Outcome(False, partly))
