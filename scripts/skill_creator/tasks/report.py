@@ -143,7 +143,7 @@ def _about_runs(grade: TaskGrade) -> list[str]:
         lines.append("The steps are self-reported: each agent listed its own, and nobody watched.")
     models = {name for side in (grade.candidate, grade.baseline) for name in side.models or ()}
     if models:
-        lines.append(f"Run on {clip(', '.join(sorted(models)), 200)}.")
+        lines.append(f"Model: {clip(', '.join(sorted(models)), 200)}.")
     return lines
 
 
