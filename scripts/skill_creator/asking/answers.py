@@ -1,16 +1,16 @@
 """Reading each kind of answer, from its own fields or from the raw reply to its prompt."""
 
-import json
 import re
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
+from ..common.data import as_string
 from ..common.errors import UserError
 from ..common.rows import Field, Row, as_flag, as_given, as_list, as_number
 from ..common.schemas import Schema
-from ..common.steps import bare_skill_name
+from ..common.steps import shows_load
 from ..skills.secrets import without_secrets
 from .plan import CANNOT_TELL, NEEDS_TOOLS, Answer, Judgement
 from .replies import (
@@ -50,10 +50,6 @@ def _typed_flag(value: Any) -> Any:
     return as_flag(value)
 
 
-def _as_string(value: Any) -> str:
-    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
-
-
 def _as_names(value: Any) -> Any:
     names = as_list(value)
     if not all(isinstance(name, str) for name in names):
@@ -75,7 +71,7 @@ def _decided(row: Row, field: str, read: Callable[[Row], Answer]) -> Answer:
             raise row.error(f"`{field}` is missing, and there is no `reply`.")
         return own
     try:
-        payloads = [read(Row.of(row.place, one)) for one in _payloads(_as_string(reply), field)]
+        payloads = [read(Row.of(row.place, one)) for one in _payloads(as_string(reply), field)]
     except UserError as error:
         raise Unreadable(error.cause) from None
     if any(other.decision != payloads[0].decision for other in payloads):
@@ -119,7 +115,7 @@ def read_judge(row: Row, form: Form) -> Answer:
     try:
         return _decided(row, "verdicts", lambda one: Answer(verdicts=read_verdicts(one, questions)))
     except Unreadable:
-        lacking = missing_tool(_as_string(row.get("reply")))
+        lacking = missing_tool(as_string(row.get("reply")))
         if lacking is None:
             raise
         return Answer(verdicts=[Judgement(CANNOT_TELL, lacking) for _ in questions])
@@ -157,7 +153,7 @@ def _output_in(row: Row) -> str:
         raise row.error("`output` is missing or empty.")
     if any(map(_is_content_blocks, given)):
         raise row.error("this is a list of content blocks. Give the text of the answer.")
-    outputs = [without_reasoning(_as_string(value)) for value in given]
+    outputs = [without_reasoning(as_string(value)) for value in given]
     if len({output.strip() for output in outputs}) > 1:
         raise row.error("its `reply` and its `output` differ. Keep one.")
     return outputs[0] if outputs else ""  # it left only files
@@ -181,8 +177,7 @@ def _has_loaded(answer: Answer, skill_name: str, is_named: bool, said: bool | No
     if answer.triggered is not None:
         return answer.triggered
     steps = answer.steps or ()
-    loaded = (name for step in steps if not step.error for name in step.seen_as("skill"))
-    if skill_name.lower() in map(bare_skill_name, loaded):
+    if shows_load(steps, skill_name):
         return True
     # A skill that is named stands in the prompt, so an agent may have it without any call.
     are_all_seen = answer.steps is not None and not any(step.unsure for step in steps)
@@ -198,7 +193,7 @@ def read_proposal(row: Row, form: Form) -> Answer:
     reply = row.get("reply")
     if own is None and reply is None and not texts:
         raise row.error("`text` is missing or empty.")
-    text = _as_string(own or reply or "")
+    text = as_string(own or reply or "")
     if form["target"] not in REWRITES:
         text = without_reasoning(text)
     elif text and (own is None or f"<{REWRITE_TAG}>" in text):  # a raw reply, in either field

@@ -10,7 +10,7 @@ from pathlib import Path
 from ..common.data import Json
 from ..common.snapshots import File, digest, fingerprint, load_file, text_file, write_copy
 from ..skills.skill import folder_name
-from ..skills.walk import TOOL_FOLDERS, load_folder, load_tree, readable
+from ..skills.walk import NOT_COLLECTED, load_folder, load_tree, readable
 from .kinds import KINDS
 from .plan import Request
 from .prompts import fill
@@ -21,7 +21,6 @@ INPUTS = "inputs"
 OUTPUT = "output"
 INSTALLS = "to-install"
 STAGED = ".staged"  # there for as long as all of a task's inputs should be
-NOT_COLLECTED = TOOL_FOLDERS - {".git"}  # these come back as empty folders
 
 
 def row_folder(staging: str, answerer: str, row_id: str) -> Path:

@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-from ..common.data import DECODER
+from ..common.data import DECODER, as_string
 from ..common.errors import Place, UserError
 from ..common.rows import Row, as_error, as_flag
 from ..common.steps import CUT, STEP_KINDS, TOOL_KINDS, Step, cut
@@ -161,9 +161,7 @@ def _unless_private(line: re.Match[str]) -> str:
 
 
 def _as_text(value: Any) -> str:
-    if value is None or isinstance(value, str):
-        return value or ""
-    return json.dumps(value, ensure_ascii=False)
+    return "" if value is None else as_string(value)
 
 
 def _kept(text: str, limit: int) -> str:

@@ -5,7 +5,7 @@ worded some prompts differently, which gave their requests other ids.
 """
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 from ..common.rows import Row
@@ -24,10 +24,13 @@ _TERSER = {
 }
 
 
-def request_ids(state: State, request: Request) -> list[str]:
+def request_ids(state: State, request: Request) -> Iterator[str]:
     """Today's id, and then any that the same question had."""
-    prompts = [request.terser_prompt, request.earlier_prompt if state.has_format_1 else ""]
-    return [request.id, *map(request.id_with, filter(None, prompts))]
+    yield request.id
+    if request.terser_prompt:
+        yield request.id_with(request.terser_prompt)
+    if state.has_format_1 and request.earlier_prompt:
+        yield request.id_with(request.earlier_prompt)
 
 
 def terser_evidence(evidence: str) -> str:

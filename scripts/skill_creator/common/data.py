@@ -182,6 +182,11 @@ to_line = json.JSONEncoder(ensure_ascii=False, default=_encodable).encode
 _indented = json.JSONEncoder(ensure_ascii=False, default=_encodable, indent=2).encode
 
 
+def as_string(value: Any) -> str:
+    """Text as it is, and any other value as JSON."""
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+
 def plain(value: Any) -> Any:
     """Records as JSON values."""
     return json.loads(to_line(value))

@@ -1,7 +1,7 @@
 """One tool call of a run, and what can be told from it on any runtime."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any, Literal, get_args
 
@@ -125,6 +125,11 @@ def cut(text: str, limit: int) -> str:
 def bare_skill_name(name: str) -> str:
     """Without its plugin, or the sign that calls it as a command."""
     return name.strip().rpartition(":")[2].lstrip("/$@").lower()
+
+
+def shows_load(steps: Iterable[Step], skill_name: str) -> bool:
+    loaded = (name for step in steps if not step.error for name in step.seen_as("skill"))
+    return skill_name.lower() in map(bare_skill_name, loaded)
 
 
 def _texts_in(value: Any) -> Iterator[str]:

@@ -10,6 +10,7 @@ from ..common.snapshots import File, load_file, text_file
 
 WORKSPACE_MARK = "skill-workspace.json"
 TOOL_FOLDERS = frozenset({".git", ".hg", ".svn", "node_modules", "__pycache__", ".venv", ".tox"})
+NOT_COLLECTED = TOOL_FOLDERS - {".git"}  # in a run's folder, these count as empty
 # A folder with one of these in it is a workspace, a virtual environment or a cache.
 FOREIGN_MARKS = frozenset({WORKSPACE_MARK, "pyvenv.cfg", "CACHEDIR.TAG", "conda-meta"})
 

@@ -109,8 +109,8 @@ class Blinding:
             self._is_inside = is_sign or goes_deeper
         if _ASSIGNMENT.fullmatch(command):
             return is_sign
-        names_the_runs_own = any(name in command for name in self._own)
-        return only_looks(command) and (is_sign or (self._is_inside and not names_the_runs_own))
+        is_within = self._is_inside and not any(name in command for name in self._own)
+        return (is_sign or is_within) and only_looks(command)
 
     def _with_subject(self, step: Step, subject: str) -> Step:
         error = step.error and (self._other_lines(step.error) or "it failed")

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from enum import IntEnum
 from itertools import zip_longest
 
+from ..common.data import as_string
 from ..common.provenance import without_folders
 from ..common.snapshots import digest
 from ..common.steps import Step
@@ -237,13 +238,9 @@ def _step(step: Step, is_brief: bool) -> Content:
 
 def _input(step: Step) -> str:
     """Each argument on lines of its own, so that a script or a file's content reads as written."""
-
-    def written(value: object) -> str:
-        return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
-
     if not isinstance(step.input, dict):
-        return written(step.input)
-    return "\n".join(f"{name}: {written(value)}" for name, value in step.input.items())
+        return as_string(step.input)
+    return "\n".join(f"{name}: {as_string(value)}" for name, value in step.input.items())
 
 
 def case_cards(grade: TaskGrade, names: Sequence[str]) -> Cards:

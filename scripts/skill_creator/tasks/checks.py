@@ -7,6 +7,7 @@ from difflib import get_close_matches
 from functools import cache
 from typing import Any
 
+from ..common.data import as_string
 from ..common.errors import Place, UserError
 from ..common.rows import Field, Row, as_flag, as_number, column
 from ..common.schemas import Schema
@@ -70,9 +71,7 @@ class Check:
 
 
 def as_prose(value: Any) -> str:
-    if isinstance(value, str):
-        return value.strip()
-    return "" if value is None else json.dumps(value, ensure_ascii=False)
+    return "" if value is None else as_string(value).strip()
 
 
 def read_check(entry: Any, place: Place) -> Check:

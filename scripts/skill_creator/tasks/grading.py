@@ -144,6 +144,7 @@ def grade_tasks(
         interval = stats.including_zero(interval)
         blind = blind and replace(blind, interval=stats.including_zero(blind.interval))
     more_pairs = stats.pairs_to_settle(run_gains) if verdict == "too-few" else None
+    doubt = None if threshold is None else _doubt(results, verdict)
     return TaskGrade(
         skill_name=results.skill_name,
         answered_by=answered_by,
@@ -157,9 +158,7 @@ def grade_tasks(
         interval=interval,
         paired_cases=len(pairs),
         blind=blind,
-        threshold=stats.hold_to(
-            threshold, _rate_to_hold(candidate, rates), _doubt(results, verdict)
-        ),
+        threshold=stats.hold_to(threshold, _rate_to_hold(candidate, rates), doubt),
         weak_checks=[weak for case in cases for weak in _weak_checks(case)],
         undecided=[check for case in results.cases for check in _undecided_checks(case)],
         skipped=results.skipped,

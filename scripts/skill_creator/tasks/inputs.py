@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field, replace
+from functools import cached_property
 from pathlib import Path, PureWindowsPath
 from typing import NamedTuple
 
@@ -14,9 +15,10 @@ from ..skills.evals import CASE_FILES
 from ..skills.folders import SKILL_FILE
 from ..skills.ignoring import GitIgnores, is_credential_file, is_litter, repository_of
 from ..skills.secrets import find_secret
-from ..skills.walk import TOOL_FOLDERS, load_folder, load_tree
+from ..skills.walk import NOT_COLLECTED, load_folder, load_tree, readable
 from .cases import Task, read_tasks
 from .file_rules import FileEquals
+from .outputs import shareable
 
 # Without a repository to bound them, shared inputs lie in a folder with such a word in its name.
 SHARED_FOLDER = re.compile(r"(?i)fixture|shared|testdata")
@@ -41,6 +43,12 @@ class Case:
     @property
     def folder(self) -> Path:
         return self.source.parent
+
+    @cached_property
+    def shown_files(self) -> list[File]:
+        """For a prompt. Nobody has looked at what a setup made, so it may hold a secret."""
+        files = readable(self.files)
+        return shareable(files) if self.task.setup else files
 
 
 def tasks_in(source: Path, root: Path, skill_name: str | None) -> list[Task]:
@@ -112,7 +120,7 @@ def _files_of(task: Task, root: Path, source: Path, place: Place) -> list[File]:
 
 def _load_repository(path: Path, prefix: str) -> list[File]:
     """As git last saw it, but for any link that leads out of it."""
-    files = load_folder(path, left_empty=TOOL_FOLDERS - {".git"})
+    files = load_folder(path, left_empty=NOT_COLLECTED)
     inside = (one for one in files if (path / one.name).resolve().is_relative_to(path))
     return [replace(file, name=prefix + file.name) for file in inside]
 

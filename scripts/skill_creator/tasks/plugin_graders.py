@@ -12,7 +12,7 @@ from ..common.errors import UserError
 from ..common.rows import Field, Row, as_flag, as_number
 from ..common.schemas import Schema
 from ..common.snapshots import File
-from ..common.steps import CUT, TOOL_KINDS, Step, bare_skill_name
+from ..common.steps import CUT, TOOL_KINDS, Step, bare_skill_name, shows_load
 from ..common.text import clip
 from ..skills.secrets import HIDDEN, without_secrets
 from .checks import Check
@@ -20,7 +20,7 @@ from .fields import cannot_honour
 from .js_patterns import translate
 from .outputs import Outcome, Output, matching, text_of
 from .rules import Rule, as_path, as_written
-from .step_rules import Call, StepRule, counted, in_order, is_about_secrets
+from .step_rules import Call, counted, in_order, is_about_secrets
 
 MOCKS = "mocked servers are not started"
 ANOTHER = "it wants another skill, command or agent, and a run has only this skill"
@@ -182,7 +182,7 @@ def _load_of(skill_name: str) -> Step:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Called(StepRule):
+class Called(Rule):
     call: JsonCall
     least: float
     most: float | None
@@ -195,8 +195,7 @@ class Called(StepRule):
         if any(step.kind == "skill" for step in steps):  # then reading its file is no second load
             steps = [one if one.kind == "skill" else _NO_LOAD for one in steps]
         # The answer says whether our skill was loaded, even if its steps do not show it.
-        loads = (name for step in steps if not step.error for name in step.seen_as("skill"))
-        is_shown = self.skill_name.lower() in map(bare_skill_name, loads)
+        is_shown = shows_load(steps, self.skill_name)
         if output.steps is not None and (is_shown or not output.loaded_skill):
             return counted(self.call, steps, self.least, self.most)
         steps += [_load_of(self.skill_name)] if output.loaded_skill else []
@@ -208,7 +207,7 @@ class Called(StepRule):
 
 
 @dataclass(frozen=True)
-class Ordered(StepRule):
+class Ordered(Rule):
     before: JsonCall
     after: JsonCall
 

@@ -20,7 +20,7 @@ from ..render.report import (
 )
 from .cards import case_cards, seconds
 from .grading import Side, TaskGrade, as_scored, case_rate
-from .runs import CANDIDATE, NO_SKILL, OLD_SKILL, Grade
+from .runs import CANDIDATE, NO_SKILL, OLD_SKILL, Grade, TaskRun
 
 MAX_RUNS = 100
 INTERVALS = "Bars are 95% intervals."
@@ -138,7 +138,7 @@ def _about_runs(grade: TaskGrade) -> list[str]:
     lines = []
     if grade.partial:
         lines.append(f"Cases or runs may be missing: {grade.partial}.")
-    lines += _about_loads(grade)
+    lines += _about_loads(runs)
     if any(run.steps_self_reported for run in runs):
         lines.append("The steps are self-reported: each agent listed its own, and nobody watched.")
     models = {name for side in (grade.candidate, grade.baseline) for name in side.models or ()}
@@ -147,9 +147,8 @@ def _about_runs(grade: TaskGrade) -> list[str]:
     return lines
 
 
-def _about_loads(grade: TaskGrade) -> list[str]:
+def _about_loads(runs: list[TaskRun]) -> list[str]:
     """Nothing, if it loaded wherever it might have, or if no run says."""
-    runs = [run for case in grade.cases for run in case.candidate if not run.error]
     allowed = [run for run in runs if not any(one.fails_case for one in run.grades)]
     tally = Counter(
         run.loaded for run in allowed if run.loaded is not None or run.steps is not None
@@ -255,8 +254,8 @@ def _failed_steps(grade: TaskGrade) -> Table:
     rows = []
     for case in grade.cases:
         failing = (run for run in case.candidate if any(one.passed is False for one in run.grades))
-        last = ([step for step in run.steps or () if step.error][-1:] for run in failing)
-        if step := next((step for steps in last for step in steps), None):
+        last_first = (step for run in failing for step in reversed(run.steps or ()))
+        if step := next((step for step in last_first if step.error), None):
             why = _gist(f"{step.error}\n{step.output}")
             rows.append([case.id, clip(without_folders(step.subject), 200), without_folders(why)])
     return Table(("Case", "Step", "Its error"), rows, list)

@@ -5,11 +5,9 @@ from dataclasses import replace
 
 from ..asking.plan import CANNOT_TELL, Answer, Request, Sample
 from ..asking.prompts import MAX_NAMED, Question, fill, inline, judge_request, tagged
-from ..common.snapshots import File
 from ..skills.folders import SKILL_FILE
 from ..skills.secrets import without_secrets
 from ..skills.skill import Skill
-from ..skills.walk import readable
 from .blinding import steps_as_text
 from .cases import Task
 from .documents import is_document
@@ -30,8 +28,8 @@ def task_request(name: str, skill: Skill | None, case: Case, sample: Sample) -> 
         guide = _guide(skill, task, skill_text) if skill else ""
         return fill("task", task=task.request, skill=guide, inputs=tagged("input-files", inputs))
 
-    inputs = inline(_inputs_to_show(case))
-    input_names = "\n".join(file.name for file in readable(case.files)[:MAX_NAMED])
+    inputs = inline(case.shown_files)
+    input_names = "\n".join(file.name for file in case.shown_files[:MAX_NAMED])
     # An agent that can open files finds a skill that it was only offered by itself.
     named_text = skill.text.rstrip() if skill and task.names_skill else ""
     return Request(
@@ -62,11 +60,6 @@ def _guide(skill: Skill, task: Task, skill_text: str) -> str:
     return listing + fill("task-offered", skill=tagged("skill", skill_text))
 
 
-def _inputs_to_show(case: Case) -> list[File]:
-    """Nobody has looked at what a setup made, so it may hold a secret."""
-    return shareable(readable(case.files)) if case.task.setup else readable(case.files)
-
-
 def _with_resources(skill: Skill) -> str:
     """SKILL.md and the other files, those that it names first, since not all may fit."""
     resources = [file for file in skill.files if file.name != SKILL_FILE]
@@ -92,7 +85,7 @@ def _about_outputs(
     questions: Sequence[Question],
     sample: Sample,
 ) -> Request:
-    given = _inputs_to_show(case)
+    given = case.shown_files
     inputs = inline(with_documents_as_text(given))
     shows_all = inputs.is_complete
     shown = []

@@ -106,6 +106,11 @@ def _quoted(place: int, steps: Sequence[Step]) -> str:
     return f"step {place + 1}: {clip(steps[place].subject or steps[place].tool)}"
 
 
+def _undecided(matches: Sequence[Match], steps: Sequence[Step]) -> Outcome:
+    place = next(at for at, match in enumerate(matches) if match in ("unsure", "partway"))
+    return Outcome(None, f"{UNSURE} ({_quoted(place, steps)})")
+
+
 def counted(call: Call, steps: Sequence[Step], least: float, most: float | None) -> Outcome:
     """A call that failed was still attempted, so it always counts towards the most."""
     matches = call.among(steps)
@@ -128,8 +133,7 @@ def counted(call: Call, steps: Sequence[Step], least: float, most: float | None)
     if made + unsure + matches.count("partway") < least:
         return Outcome(False, evidence)
     if made < least or (most is not None and made + failed + unsure > most):
-        place = next(at for at, match in enumerate(matches) if match in ("unsure", "partway"))
-        return Outcome(None, f"{UNSURE} ({_quoted(place, steps)})")
+        return _undecided(matches, steps)
     return Outcome(True, evidence)
 
 
@@ -146,8 +150,7 @@ def in_order(before: Call, after: Call, steps: Sequence[Step]) -> Outcome:
         return _within_one_step(before, after, steps[first])
     could_reverse = seconds[: first + 1] if first < second else firsts[: second + 1]
     if "unsure" in could_reverse or "partway" in could_reverse:
-        place = next(at for at, one in enumerate(could_reverse) if one in ("unsure", "partway"))
-        return Outcome(None, f"{UNSURE} ({_quoted(place, steps)})")
+        return _undecided(could_reverse, steps)
     evidence = ", then ".join(_quoted(place, steps) for place in sorted((first, second)))
     return Outcome(first < second, evidence)
 
@@ -162,13 +165,9 @@ def _within_one_step(before: Call, after: Call, step: Step) -> Outcome:
     return Outcome(None, f"one call matches both: {clip(step.subject)}")
 
 
-class StepRule(Rule):
-    """A rule that is undecided for a run whose steps were not seen."""
-
-
 @register("tool_used", negated=("tool_not_used",))
 @dataclass(frozen=True, kw_only=True)
-class ToolUsed(StepRule):
+class ToolUsed(Rule):
     """Passes when the number of such calls is within both limits.
 
     A call that failed counts towards `max`, and not towards `min`.
@@ -249,7 +248,7 @@ def _call_schema(description: str) -> Json:
 
 @register("tool_order")
 @dataclass(frozen=True, kw_only=True)
-class ToolOrder(StepRule):
+class ToolOrder(Rule):
     """Passes when both calls are made, and `after` is not attempted until `before` has been."""
 
     before: Json = option(
@@ -293,7 +292,7 @@ class _Running(Call):
 
 
 @dataclass(frozen=True)
-class RunsScript(StepRule):
+class RunsScript(Rule):
     """A case's `expected_script`. It ran whatever its exit status, wherever it was installed."""
 
     script: str
