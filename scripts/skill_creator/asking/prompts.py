@@ -16,14 +16,12 @@ MAX_NAMED = 300  # files that are named there and not shown
 
 
 @cache
-def _passages() -> dict[str, str]:
-    _, *parts = re.split(r"(?m)^# (\S+)\r?\n", read_text(bundled("prompts/passages.md")))
-    return dict(zip(parts[::2], parts[1::2], strict=True))
-
-
-@cache
-def _template(name: str) -> Template:
-    return Template(_passages().get(name) or read_text(bundled(f"prompts/{name}.md")))
+def _templates() -> dict[str, Template]:
+    templates: dict[str, Template] = {}
+    for kind in ("trigger", "task", "judge", "propose"):
+        _, *parts = re.split(r"(?m)^# (\S+)\r?\n", read_text(bundled(f"prompts/{kind}.md")))
+        templates |= dict(zip(parts[::2], map(Template, parts[1::2]), strict=True))
+    return templates
 
 
 @cache
@@ -34,7 +32,7 @@ def _earlier_templates() -> dict[str, Template]:
 
 
 def fill(template: str, /, **words: object) -> str:
-    return _template(template).substitute(words)
+    return _templates()[template].substitute(words)
 
 
 def fill_as_earlier(template: str, /, **words: object) -> str:
