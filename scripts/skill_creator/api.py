@@ -52,6 +52,7 @@ class WhoAnswers(TypedDict, total=False):
     timeout: float | None
     max_calls: int | None
     fresh: bool
+    no_packs: bool
     observer: Observer
 
 

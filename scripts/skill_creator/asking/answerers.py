@@ -34,6 +34,7 @@ class Answering:
     timeout: float | None = None
     max_calls: int | None = None
     fresh: bool = False
+    no_packs: bool = False
     observer: Observer = field(default_factory=Observer)
 
     def __post_init__(self) -> None:
@@ -94,6 +95,11 @@ class Answerers:
 
     def is_by_hand(self, kind: str) -> bool:
         return self.by_kind[kind].adapter is None
+
+    def packs(self, kind: str) -> bool:
+        """Whether such requests are packed: only opinions are, and only on a worksheet."""
+        is_opinion = KINDS[kind].method(self.options.method) != "observed"
+        return is_opinion and self.is_by_hand(kind) and not self.options.no_packs
 
     def of(self, kind: str) -> Answerer:
         """A kind that its adapter turns out not to support is answered by hand."""

@@ -6,11 +6,12 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
-from ..common.data import as_string
+from ..common.data import Json, as_string
 from ..common.errors import UserError
 from ..common.rows import Field, Row, as_flag, as_given, as_list, as_number
 from ..common.schemas import Schema
 from ..common.steps import shows_load
+from ..common.text import clip
 from ..skills.secrets import without_secrets
 from .plan import CANNOT_TELL, NEEDS_TOOLS, Answer, Judgement
 from .replies import (
@@ -30,6 +31,7 @@ from .verdicts import has_verdict, read_verdicts
 Form = Mapping[str, Any]  # the request's fields, or those of them that its kind needs for reading
 
 REWRITES = ("description", "skill")  # the other targets are drafted as JSON
+NO_SKILL = {"none", "null", "no skill"}
 _SCHEMA = Schema("answer.json#/$defs/fields", enumerated=("method",))
 _LOAD_LINE = re.compile(r"(?im)^[ \t*_`]{0,8}SKILL[*_`]{0,4}:[ \t*_`]{0,8}(not )?loaded\W{0,8}$")
 
@@ -108,6 +110,25 @@ def read_trigger(row: Row, form: Form) -> Answer:
         return Answer(**record)
 
     return _decided(row, "triggered", read)
+
+
+def listed_skills(fields: Form) -> Json:
+    name = fields["skill_name"]
+    names = [name, *(other["name"] for other in fields["other_skills"])]
+    return {"skill_name": name, "skills": names}
+
+
+def as_triggered(answer: Json, form: Form) -> Json:
+    """A pack's reply names the skill that it would load. Only a listed name, or none, is one."""
+    if "skill" not in answer or any(isinstance(value, bool) for value in answer.values()):
+        raise Unreadable("an answer does not just name its `skill`, or none.")
+    listed = {name.lower() for name in form["skills"]}
+    named = {bare(as_string(name)).lower() for name in as_list(answer["skill"])}
+    if unknown := sorted(named - listed - NO_SKILL):
+        raise Unreadable(f'"{clip(unknown[0], 40)}" is not one of the listed skills.')
+    if named & listed and named - listed:
+        raise Unreadable("an answer names both a skill and none.")
+    return {"triggered": form["skill_name"].lower() in named, "evidence": answer.get("evidence")}
 
 
 def read_judge(row: Row, form: Form) -> Answer:

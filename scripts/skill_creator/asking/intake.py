@@ -1,22 +1,31 @@
 """Taking people's answers into the log. Nothing that somebody wrote is passed over in silence."""
 
-from collections.abc import Container
+from collections.abc import Container, Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
 from ..common.errors import Place, UserError
+from ..common.rows import as_flag
 from ..common.snapshots import File
 from ..common.text import count, listed
 from . import upgrade
 from .answerers import Answerers
-from .kinds import KINDS, read_answer
-from .log import Asked, Entry
+from .downloads import sheet_of
+from .kinds import KINDS, read_answer, wants_redoing
+from .log import REDO, Asked, Entry
 from .plan import Answer, Request
 from .replies import Unreadable
 from .sheets import as_asked
 from .staging import OUTPUT, deleted_in, is_intact, outputs_in
-from .submissions import Submission, in_reply_file, on_sheets, refuse_if_anothers, supplied
+from .submissions import (
+    Submission,
+    in_reply_file,
+    on_sheets,
+    refuse_if_anothers,
+    supplied,
+    unpacked,
+)
 from .workspace import Workspace
 
 
@@ -36,14 +45,13 @@ class Intake:
         self._submissions: dict[str, list[Submission]] = {}
         self._faults: list[str] = []
         self._taken_ids: set[str] = set()
+        self._with_unusable_news: set[str] = set()  # files whose new answers leave a row open
         self.new: dict[tuple[str, str], Place] = {}  # by answerer and request
 
     def take_asked_rows(self) -> None:
         """Log what is new for every row that was ever asked, whichever command asked it."""
-        options = self._answerers.options
-        handed_in = [*on_sheets(self._workspace), *supplied(options.answers, options.observer)]
         elsewhere = set(self._answerers.batch_workspaces) - {self._workspace.state.id}
-        for submission in handed_in:
+        for submission in self._handed_in():
             if submission.row.text("workspace") in elsewhere:
                 continue
             if submission.is_supplied:
@@ -53,12 +61,30 @@ class Intake:
             self._take(asked, self._submissions.get(asked.id, []))
         self.refuse_faults()
 
+    def _handed_in(self) -> Iterator[Submission]:
+        """All but the rows' own reply files."""
+        workspace = self._workspace
+        options = self._answerers.options
+        packs = workspace.packs.by_id
+        given = supplied(options.answers, workspace, self._answerers.by_hand.key, options.observer)
+        for submission in (*on_sheets(workspace), *given):
+            if pack := packs.get(submission.id):
+                yield from unpacked(submission, pack, workspace)
+            else:
+                yield submission
+        for pack in packs.values():
+            try:
+                for submission in in_reply_file(pack.folder, f"the reply file of {pack.id}"):
+                    yield from unpacked(submission, pack, workspace)
+            except UserError as error:
+                self._faults.append(f"{error} ({pack.id})")
+
     def take_unasked(self, request: Request, answerer: str) -> None:
         """Log what is handed in under a request's own id, as when an adapter failed on it."""
         state = self._workspace.state
         if not self._submissions and not state.has_format_1:
             return
-        today = as_asked(request, answerer, self._answerers.options.method, staging=None)
+        today = as_asked(request, answerer, self._answerers.options.method, folder=None)
         candidates = [today]
         for name in upgrade.request_ids(state, request):
             if state.has_format_1:
@@ -91,11 +117,27 @@ class Intake:
                 f"options may have changed since they were asked.{listed(unused, 5)}"
             )
 
+    def name_idle_files(self, is_paused: bool) -> None:
+        """Say so if a file that was given brought nothing."""
+        with_news = {place.path for place in self.new.values()} | self._with_unusable_news
+        parts = (one for given in self._submissions.values() for one in given if one.is_supplied)
+        read = {one.row.place.path for one in parts if one.id in self._taken_ids}
+        for path in self._answerers.options.answers:
+            if sheet_of(path) and (with_news or not is_paused):
+                continue  # the printed command names a download, whichever way one answers
+            if sheet_of(path) and not path.exists():
+                self._note(
+                    f"{path} is not there, and nothing new was answered. Download the answers "
+                    "from the page or, if your browser saves them elsewhere, give that path."
+                )
+            elif sheet_of(path) or str(path) in read - with_news:
+                self._note(f"{path}: it holds no new answer.")
+
     def _take(self, asked: Asked, submissions: list[Submission]) -> None:
         if submissions:
             self._taken_ids.add(asked.id)
         try:
-            new = self._new_entries(asked, [*submissions, *in_reply_file(asked)])
+            new = self._new_entries(asked, [*submissions, *in_reply_file(asked.folder)])
         except UserError as error:
             self._faults.append(f"{error} ({asked.id})")
             return
@@ -121,6 +163,14 @@ class Intake:
     def _is_new(self, asked: Asked, reading: Reading) -> bool:
         submission, entry = reading
         last_time = self._log.last_like(entry)
+        if submission.fault and not last_time and self._is_answered(asked):
+            return False  # a pack's reply need not cover a row that was answered another way
+        if (
+            submission.is_download
+            and last_time
+            and int(last_time.stamp or 0) > int(submission.stamp)
+        ):
+            return False  # its newer copy has been deleted
         if last_time is None or _wording(last_time.answer) != _wording(entry.answer):
             return True
         is_saved_again = last_time.stamp not in (None, entry.stamp)
@@ -129,10 +179,14 @@ class Intake:
             return is_saved_again and _output_dir(submission) == _output_of(asked)
         return is_saved_again
 
+    def _is_answered(self, asked: Asked) -> bool:
+        recorded = self._log.get(asked.answerer, asked.request)
+        return bool(recorded and not recorded.tries_left and not recorded.lacks_files)
+
     def _note_if_overruled(self, asked: Asked, reading: Reading) -> None:
         submission, entry = reading
         recorded = self._log.get(asked.answerer, asked.request)
-        if not submission.is_supplied or not recorded:
+        if not submission.is_supplied or submission.is_download or not recorded:
             return
         if recorded.answer.decision != entry.answer.decision:
             self._note(
@@ -146,16 +200,22 @@ class Intake:
             is_elsewhere = _output_dir(submission) not in ("", _output_of(asked))
             entry = _with_files(asked, entry, _written(asked), recorded, is_elsewhere)
         place = submission.row.place
-        was_answered = recorded and not recorded.tries_left and not recorded.lacks_files
-        if not recorded or not was_answered:
-            if not entry.tries_left and not entry.lacks_files:  # otherwise its row is still open
+        if not recorded or not self._is_answered(asked):
+            if entry.tries_left or entry.lacks_files:
+                self._with_unusable_news.add(place.path)
+            else:
                 self.new[asked.answerer, asked.request] = place
+        elif entry.answer.error == REDO:
+            self._with_unusable_news.add(place.path)
+            self._count_correction()
         elif recorded.answer.decision != entry.answer.decision:
             self._correct(asked, place, "this conflicts with the recorded answer, and corrects it")
         elif _contents(recorded.answer) != _contents(entry.answer):
             self._correct(asked, place, "the files of this run have changed, and are collected")
         elif recorded.answer.steps != entry.answer.steps:
             self._correct(asked, place, "the steps of this run have changed, and are taken")
+        elif recorded.answer.packed and not entry.answer.packed:
+            self.new[asked.answerer, asked.request] = place
         self._log.add(entry)
 
     def _collect_late_files(self, asked: Asked) -> None:
@@ -175,6 +235,9 @@ class Intake:
     def _correct(self, asked: Asked, place: Place, what: str) -> None:
         self._note(f"{place}: {what} ({asked.id}).")
         self.new[asked.answerer, asked.request] = place
+        self._count_correction()
+
+    def _count_correction(self) -> None:
         self._workspace.state.corrections += 1
         self._workspace.save()
 
@@ -196,17 +259,25 @@ def _rank(reading: Reading) -> int:
 
 def _entry(asked: Asked, submission: Submission) -> Entry:
     """A reply that cannot be read leaves its row open. A mistyped field is the user's to fix."""
+    row = submission.row
     tries_left = 0
     try:
-        answer = read_answer(upgrade.as_asked_today(submission.row, asked), asked.kind, asked.form)
+        if submission.fault:
+            raise Unreadable(submission.fault)
+        if wants_redoing(row):
+            answer = Answer(error=REDO)
+            tries_left = 1
+        else:
+            answer = read_answer(upgrade.as_asked_today(row, asked), asked.kind, asked.form)
     except Unreadable as error:
-        answer = Answer(error=f"{submission.row.place}: {error.cause}")
+        answer = Answer(error=f"{row.place}: {error.cause}")
         tries_left = 1
+    is_packed = bool(KINDS[asked.kind].packs) and as_flag(row.get("packed")) is True
     method = KINDS[asked.kind].method(answer.method or asked.method)
     if answer.steps is not None and method != "observed":
         answer = replace(answer, steps_self_reported=True)
     return Entry(
-        answer=replace(answer, id=asked.request, method=method),
+        answer=replace(answer, id=asked.request, method=method, packed=is_packed),
         kind=asked.kind,
         answerer=asked.answerer,
         source=submission.source,

@@ -9,12 +9,28 @@ from ..common.provenance import Method
 from ..common.rows import Field, Row, as_error, as_flag, is_blank
 from ..common.text import clip
 from ..skills.secrets import without_secrets
-from .answers import Form, checked, read_judge, read_proposal, read_task, read_trigger
+from .answers import (
+    Form,
+    as_triggered,
+    checked,
+    listed_skills,
+    read_judge,
+    read_proposal,
+    read_task,
+    read_trigger,
+)
 from .plan import Answer
 from .verdicts import has_verdict
 
 TIMEOUT_SECONDS = 300
 TASK_TIMEOUT_SECONDS = 1800
+
+
+@dataclass(frozen=True, kw_only=True)
+class PackRule:
+    most_rows: int
+    form: Callable[[Form], Json] = lambda fields: {}  # what `as_reply` needs, from any one request
+    as_reply: Callable[[Json, Form], Json] = lambda answer, form: answer  # as if asked alone
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -26,6 +42,8 @@ class Kind:
     form: tuple[str, ...] = ()  # the request's fields that `read` needs
     blanks: Callable[[Form], Json]  # what a worksheet row offers to fill in
     title: str  # on the worksheet page
+    reply_tokens: int  # a guess, for forecasts
+    packs: PackRule | None = None
     can_be_observed: bool = False
     does_work: bool = False  # it gets an output folder, and is too dear to retry after a time-out
 
@@ -52,6 +70,8 @@ KINDS = {
         read=read_trigger,
         blanks=lambda form: {"triggered": None, "evidence": ""},
         title="Trigger",
+        reply_tokens=30,
+        packs=PackRule(most_rows=25, form=listed_skills, as_reply=as_triggered),
         can_be_observed=True,
     ),
     "task": Kind(
@@ -62,6 +82,7 @@ KINDS = {
         form=("skill_name", "name_skill", "needs_tools"),
         blanks=_task_blanks,
         title="Task",
+        reply_tokens=500,
         can_be_observed=True,
         does_work=True,
     ),
@@ -73,6 +94,8 @@ KINDS = {
         form=("questions",),
         blanks=lambda form: {"verdicts": [{"choice": "", "evidence": ""}] * len(form["questions"])},
         title="Judge",
+        reply_tokens=150,
+        packs=PackRule(most_rows=12),
     ),
     "propose": Kind(
         function="propose",
@@ -82,6 +105,7 @@ KINDS = {
         form=("target",),
         blanks=lambda form: {"text": ""},
         title="Proposal",
+        reply_tokens=500,
     ),
 }
 
@@ -92,9 +116,15 @@ def error_in(row: Row) -> str | None:
     return as_error(row.get("error"))
 
 
+def wants_redoing(row: Row) -> bool:
+    return as_flag(row.get("redo")) is True
+
+
 def is_filled(row: Row) -> bool:
     """Whether somebody has answered this row of a sheet, whatever its kind."""
-    if error_in(row) or not is_blank(row.get("reply")) or isinstance(row.get("files"), dict):
+    if error_in(row) or wants_redoing(row):
+        return True
+    if not is_blank(row.get("reply")) or isinstance(row.get("files"), dict):
         return True
     return any(has_verdict(item) for kind in KINDS.values() for item in row.items(kind.field))
 

@@ -1,9 +1,9 @@
-"""The two files of a workspace that only grow: every answer given, and every row asked."""
+"""The files of a workspace that only grow: every answer given, and every row and pack asked."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Generic, TypeVar
 
 from ..common.data import Json, as_dict, check_version, parse_json, record_of, to_line, versioned
 from ..common.errors import Place, UserError
@@ -18,7 +18,9 @@ from .state import WORKSPACE_VERSION
 
 LOG_FILE = "answers.jsonl"
 ASKED_FILE = "asked.jsonl"
+PACKS_FILE = "packs.jsonl"
 ADAPTER = "adapter"  # the source of every answer that did not come from a file
+REDO = "it was sent back, to be done again."  # the error that reopens a row
 FORMAT_1_ADAPTER = "an adapter in format 1: "
 
 
@@ -156,14 +158,41 @@ class Asked:
     is_format_1: bool = False
 
 
-class AskedRows:
-    def __init__(self, folder: Path) -> None:
-        schema = Schema("answer-log.json#/$defs/asked", enumerated=("kind", "method"))
-        self._journal = Journal(folder / ASKED_FILE, schema)
-        self.by_id = {record["id"]: record_of(Asked, record) for record in self._journal.records()}
+@dataclass(frozen=True, kw_only=True)
+class AskedPack:
+    """Rows that were put to one context."""
 
-    def add(self, rows: list[Asked]) -> None:
-        new = [row for row in rows if self.by_id.get(row.id) != row]
+    id: str
+    kind: str
+    rows: list[str]
+    form: Json
+    folder: str  # holds its prompt file and its reply file
+
+
+Question = TypeVar("Question", Asked, AskedPack)
+
+
+class Asking(Generic[Question]):
+    """A journal of what was asked. A later line with the same id replaces an earlier one."""
+
+    def __init__(self, journal: Journal, record_type: type[Question]) -> None:
+        self._journal = journal
+        self.by_id: dict[str, Question] = {
+            record["id"]: record_of(record_type, record) for record in journal.records()
+        }
+
+    def add(self, questions: list[Question]) -> None:
+        new = [one for one in questions if self.by_id.get(one.id) != one]
         if new:
             self._journal.append(*map(as_dict, new))
-            self.by_id |= {row.id: row for row in new}
+            self.by_id |= {one.id: one for one in new}
+
+
+def asked_rows(folder: Path) -> Asking[Asked]:
+    schema = Schema("answer-log.json#/$defs/asked", enumerated=("kind", "method"))
+    return Asking(Journal(folder / ASKED_FILE, schema), Asked)
+
+
+def asked_packs(folder: Path) -> Asking[AskedPack]:
+    schema = Schema("answer-log.json#/$defs/pack", enumerated=("kind",))
+    return Asking(Journal(folder / PACKS_FILE, schema), AskedPack)

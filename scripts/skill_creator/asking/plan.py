@@ -4,7 +4,7 @@ A plan is a generator. It yields a batch of requests, is sent their answers in t
 returns a result. It never knows who answers, so it is resumed by running it again over the log.
 """
 
-from collections.abc import Generator, Mapping, Sequence
+from collections.abc import Generator, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, TypeVar
 
@@ -28,6 +28,14 @@ class Sample(NamedTuple):
     duplicate: int = 0  # how many earlier cases have the same prompt: they must not share a run
 
 
+class Packing(NamedTuple):
+    """How a request may share a context with others of its kind and `group`."""
+
+    item: str  # its own part of the pack's prompt
+    shared: str = ""  # what the prompt gives once, for all of them
+    group: Hashable = None
+
+
 @dataclass(frozen=True, kw_only=True, slots=True)
 class Request:
     kind: str
@@ -41,6 +49,10 @@ class Request:
     terser_prompt: str = ""  # as 0.2.0 worded it, where that differs
     unprompted: Sequence[object] = ()  # whatever else could change the answer
     grades_files: bool = False  # whether the files that the run writes bear on its grade
+    # For a worksheet.
+    packing: Packing | None = None
+    material: Mapping[str, str] = field(default_factory=dict)  # what is judged, by its title
+    longest: int | None = None  # the most characters that a rewrite may have
     id: str = field(init=False)
 
     def __post_init__(self) -> None:
@@ -70,6 +82,7 @@ class Answer:
     id: str = ""
     error: str | None = None
     method: Method | None = None
+    packed: bool = False  # whether its context answered other requests too
     # For a trigger. A task says `triggered` too, if it is known whether it loaded the skill.
     triggered: bool | None = None
     evidence: str = ""
@@ -101,6 +114,14 @@ class Answer:
         choices = [verdict.choice for verdict in self.verdicts]
         texts = (self.output.strip(), self.text.strip(), self.texts)
         return bool(self.error), self.triggered, choices, texts
+
+
+@dataclass
+class Status:
+    """What a plan says of itself as it goes, for whoever answers by hand."""
+
+    stage: str = ""
+    refusals: dict[str, str] = field(default_factory=dict)  # why an answer is not used, by request
 
 
 Plan = Generator[list[Request], list[Answer], T]

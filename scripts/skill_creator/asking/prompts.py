@@ -9,7 +9,8 @@ from typing import NamedTuple
 from ..common.data import read_json
 from ..common.files import bundled, read_text
 from ..common.snapshots import File
-from .plan import Request, Sample
+from ..common.text import encode
+from .plan import Packing, Request, Sample
 
 MAX_INLINE = 60_000  # characters of files in one part of a prompt
 MAX_NAMED = 300  # files that are named there and not shown
@@ -33,6 +34,11 @@ def _earlier_templates() -> dict[str, Template]:
 
 def fill(template: str, /, **words: object) -> str:
     return _templates()[template].substitute(words)
+
+
+def size_of(template: str) -> int:
+    """Of its own words, in bytes."""
+    return len(encode(_templates()[template].template))
 
 
 def fill_as_earlier(template: str, /, **words: object) -> str:
@@ -81,8 +87,11 @@ def judge_request(
     sample: Sample,
     files: Sequence[File] = (),
     terser: Mapping[str, str] | None = None,
+    *,
+    material: Mapping[str, str],
+    is_packable: bool = False,
 ) -> Request:
-    """`terser` are the words as 0.2.0 put them."""
+    """`terser` are the words as 0.2.0 put them. `material` is what a person is shown first."""
     terser = terser or words
     numbered = "\n".join(f"{number}. {text}" for number, (text, _) in enumerate(questions, 1))
     asked = [{"text": text, "choices": list(choices)} for text, choices in questions]
@@ -94,6 +103,8 @@ def judge_request(
         terser_prompt=fill(template, **terser, questions=numbered) if terser != words else "",
         fields={"questions": asked, "files": []},  # their paths, once they are staged
         files=files,
+        packing=Packing(fill("judge-item", **words, questions=numbered)) if is_packable else None,
+        material={title: text for title, text in material.items() if text},
     )
 
 
@@ -102,6 +113,7 @@ def propose_request(
     sample: Sample,
     earlier_words: Mapping[str, object] | None = None,
     terser_words: Mapping[str, object] | None = None,
+    longest: int | None = None,
     **words: object,
 ) -> Request:
     """`fields` has at least the `target` and its `current` value.
@@ -118,4 +130,5 @@ def propose_request(
         earlier_prompt=fill_as_earlier(template, **{**terser, **(earlier_words or {})}),
         terser_prompt=fill(template, **terser) if terser != words else "",
         fields={"failures": [], **fields},
+        longest=longest,
     )

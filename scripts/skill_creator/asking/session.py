@@ -2,33 +2,30 @@
 
 import random
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ..common.data import to_line
 from ..common.errors import Paused, UserError
 from ..common.provenance import AnsweredBy, Method
 from ..common.snapshots import digest
-from ..common.text import count, listed
+from ..common.text import count
 from . import upgrade
 from .answerers import Answerers
+from .by_hand import ByHand
+from .costs import Forecast, cost_of
 from .intake import Intake
 from .kinds import KINDS
 from .log import ADAPTER, Asked, Entry
-from .plan import Answer, Plan, Request, T
-from .sheets import BRIEFS, CSV_SHEET, PAGE, SHEET, row_id, tidy, write_sheets
+from .plan import Answer, Plan, Request, Status, T
+from .sheets import row_id, tidy
 from .state import Progress, new_id
 from .workspace import Workspace
 
 if TYPE_CHECKING:
     from .adapter import Adapter
-
-HOW: dict[Method, str] = {
-    "opinion": "Give each row's `prompt`, and nothing else, to a fresh context.",
-    "observed": "Install each row's copy of the skill, and try the row in a new session.",
-    "self-assessed": "Answer each row's `prompt` yourself.",
-}
 
 
 class Session:
@@ -57,7 +54,7 @@ class Session:
         self._used: dict[str, Entry] = {}  # by request
         self._staged: dict[str, tuple[Request, Asked]] = {}
         self._from_adapters: set[str] = set()  # the requests that they answered in this command
-        self._most_calls = 0
+        self._by_hand = ByHand(workspace, answerers, job, self._used, self._recorded)
         self._intake = Intake(workspace, answerers)
         self._intake.take_asked_rows()
         name = answerers.by_kind[lead_kind].name
@@ -86,40 +83,54 @@ class Session:
             self.workspace.save()
         return self._run_id
 
+    @property
+    def was_begun_in_format_1(self) -> bool:
+        return self._job_key in self._state.unfinished_in_format_1
+
     def answerer_key(self, kind: str) -> str:
         """What this kind's answers are logged under."""
         answerer = self.answerers.of(kind)
         return answerer.key if answerer.is_model_known else f"{answerer.key} {self.run_id}"
 
-    def announce(self, most: Mapping[str, int]) -> None:
-        self._most_calls = sum(most.values())
-        if self.answerers.adapters:
+    def announce(self, forecast: Forecast) -> None:
+        """What a worksheet will cost is said when the first one is written."""
+        by_hand = [part for part in forecast.work if self.answerers.is_by_hand(part.kind)]
+        self._by_hand.cost = cost_of(by_hand, is_packed=not self.answerers.options.no_packs)
+        by_adapter = [part for part in forecast.work if part not in by_hand]
+        cost = cost_of(by_adapter, is_packed=False)
+        if cost.contexts:
+            most = forecast.most_calls
             kinds = ", ".join(f"{calls:,} {kind}" for kind, calls in most.items() if calls)
-            self.note(f"At most {count(self._most_calls, 'call')} ({kinds}), apart from retries.")
+            self.note(
+                f"Probably {count(cost.contexts, 'call')}, and {cost.about_tokens}. "
+                f"At most {count(sum(most.values()), 'call')} ({kinds}), apart from retries."
+            )
 
-    def run(self, plan: Plan[T]) -> T:
+    def run(self, plan: Plan[T], status: Status | None = None) -> T:
+        self._by_hand.status = status or Status()
         try:
             batch = next(plan)
             while True:
                 batch = plan.send(self._answer(batch))
         except StopIteration as done:
-            self._name_unused()
+            self._name_unused(is_paused=False)
             result: T = done.value
             return result
         except Paused:
-            self._name_unused()
+            self._name_unused(is_paused=True)
             self._set_retry(False)
             raise
         except UserError:
             self._set_retry(True)  # the logged errors may have had the same cause
             raise
 
-    def finish(self, retry_errors: bool = True) -> None:
+    def finish(self, report: Path | None = None, retry_errors: bool = True) -> None:
         """A loop with a verdict must replay to the same one, so it keeps its errors."""
         self._progress.fresh = False
         self._state.unfinished.pop(self._run_key, None)
-        if self._job_key in self._state.unfinished_in_format_1:
+        if self.was_begun_in_format_1:
             self._state.unfinished_in_format_1.remove(self._job_key)
+        self._by_hand.finish(self._run_key, report)
         tidy(self.workspace, self._staged.values())
         self._set_retry(retry_errors)
 
@@ -143,11 +154,14 @@ class Session:
     @property
     def answered_by(self) -> list[AnsweredBy]:
         groups: dict[tuple[str, bool, Method], Counter[bool]] = {}
+        packed: Counter[tuple[str, bool, Method]] = Counter()
         for name, entry in self._used.items():
             if not entry.answer.error:
                 group = (entry.kind, entry.source == ADAPTER, entry.answer.method or "opinion")
                 is_new = name in self._from_adapters or _key(entry) in self._intake.new
                 groups.setdefault(group, Counter())[is_new] += 1
+                if entry.answer.packed:
+                    packed[group] += 1
         return [
             AnsweredBy(
                 kind=kind,
@@ -156,6 +170,7 @@ class Session:
                 answers=tally.total(),
                 new=tally[True],
                 reused=tally[False],
+                packed=packed.get((kind, is_own, method)),
             )
             for (kind, is_own, method), tally in groups.items()
         ]
@@ -164,8 +179,12 @@ class Session:
         self._progress.retry = retry
         self.workspace.save()
 
-    def _name_unused(self) -> None:
+    def _name_unused(self, is_paused: bool) -> None:
+        for request_id, reason in self._by_hand.status.refusals.items():
+            if place := self._intake.new.get(_key(self._used[request_id])):
+                self.note(f"{place}: this rewrite is refused, and gets no run. {reason}")
         self._intake.name_unused({_key(entry) for entry in self._used.values()})
+        self._intake.name_idle_files(is_paused)
 
     def _answer(self, batch: list[Request]) -> list[Answer]:
         requests = list({one.id: one for one in batch if one.id not in self._used}.values())
@@ -180,8 +199,9 @@ class Session:
             self._ask(adapter, own)
         for request in requests:
             entry = self._recorded(request)
-            if entry and not _is_open(entry, request):
+            if entry and not self._is_open(entry, request):
                 self._use(request, entry)
+        self._by_hand.add([one for one in shuffled if not self.answerers.of(one.kind).adapter])
         if missing := [request for request in shuffled if request.id not in self._used]:
             raise self._pause(missing)
         return [self._used[request.id].answer for request in batch]
@@ -194,6 +214,11 @@ class Session:
                 if entry := self.workspace.log.get(key, name):
                     return entry
         return None
+
+    def _is_open(self, entry: Entry, request: Request) -> bool:
+        if entry.answer.packed and not (request.packing and self.answerers.packs(request.kind)):
+            return True  # it was packed then, and is to be asked alone now
+        return bool(entry.tries_left) or (entry.lacks_files and request.grades_files)
 
     def _use(self, request: Request, entry: Entry) -> None:
         self._used[request.id] = entry
@@ -212,7 +237,7 @@ class Session:
                 pending.append(Pending(request))
             elif entry.tries_left and entry.answer.error:
                 pending.append(Pending(request, entry.tries_left, entry.answer.error))
-            elif _is_open(entry, request) or self._is_worth_retrying(entry):
+            elif self._is_open(entry, request) or self._is_worth_retrying(entry):
                 pending.append(Pending(request, ATTEMPTS, entry.answer.error))
         if not pending:
             return
@@ -249,51 +274,12 @@ class Session:
         adapters = [self.answerers.of(request.kind).adapter for request in missing]
         cut_short = [adapter for adapter in adapters if adapter]
         if not cut_short:
-            return self._pause_for_answers(missing)
+            return self._by_hand.pause(self._run_key)
         message = f"Paused at --max-calls, after {count(self.answerers.meter.spent, 'call')}."
         if cut_short[0].last_error:
             message += f"\nThe last error was: {cut_short[0].last_error}"
         return Paused("max-calls", message, open=len(cut_short))
 
-    def _pause_for_answers(self, missing: list[Request]) -> Paused:
-        method = self.answerers.options.method
-        folder = self.workspace.path
-        rows = missing[: self.answerers.meter.limit or None]
-        self._explain_open_rows(rows)
-        write_sheets(self.workspace, rows, self.answerers.by_hand.key, method)
-        tally = Counter(row.kind for row in rows)
-        kinds = " and ".join(count(number, f"{kind} row") for kind, number in tally.items())
-        waiting = f"Waiting for answers to {kinds}."
-        if self._most_calls:
-            waiting += f" Answered so far: {len(self._used):,}, of at most {self._most_calls:,}."
-        message = (
-            f"{waiting}\n{HOW[method or 'opinion']} Then use any one of these:\n"
-            f"  {folder / PAGE}  answer in a browser, download, and add --answers FILE\n"
-            f"  {folder / BRIEFS}      hand each line to a fresh subagent\n"
-            f"  {folder / SHEET}  put each raw reply in the row's `reply`\n"
-            f"  {folder / CSV_SHEET}   fill in the blank columns and save as CSV (UTF-8)"
-        )
-        return Paused("answers", message, worksheet=folder / SHEET, open=len(missing))
-
-    def _explain_open_rows(self, rows: Sequence[Request]) -> None:
-        reasons = []
-        for request in rows:
-            entry = self._recorded(request)
-            name = row_id(request, self.answerers.by_hand.key)
-            if entry and entry.answer.error:
-                reasons.append(f"{name}: {entry.answer.error}")
-            elif entry and entry.lacks_files:
-                reasons.append(
-                    f"{name}: its output folder is gone. Do it again or, if it made no files, "
-                    "put the same reply on the new sheet."
-                )
-        if reasons:
-            self.note(f"Asking again for {count(len(reasons), 'row')}:{listed(reasons, 20)}")
-
 
 def _key(entry: Entry) -> tuple[str, str]:
     return entry.answerer, entry.answer.id
-
-
-def _is_open(entry: Entry, request: Request) -> bool:
-    return bool(entry.tries_left) or (entry.lacks_files and request.grades_files)

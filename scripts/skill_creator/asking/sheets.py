@@ -1,9 +1,9 @@
-"""Writing the open requests out: as JSON, as CSV, as a page and as prompt files."""
+"""Writing the open requests out: as JSON, as CSV and as prompt files."""
 
-import json
 import tempfile
 from collections.abc import Collection, Sequence
 from contextlib import suppress
+from itertools import chain
 from pathlib import Path
 
 from ..common.data import Json, to_json, versioned
@@ -11,19 +11,19 @@ from ..common.files import write_text
 from ..common.provenance import Method
 from ..common.snapshots import digest, fingerprint
 from ..common.tables import to_sheet
-from ..render.markup import asset, document, tag
 from .answerers import BY_HAND
 from .kinds import KINDS
-from .log import Asked
+from .log import REDO, Asked, AskedPack
+from .packs import pack_prompt, rule_of
 from .plan import Request
 from .prompts import fill
-from .replies import REWRITE_TAG
 from .staging import (
     PROMPT_FILE,
     REPLY_FILE,
     copy_to_install,
     digests_of_inputs,
     remove_copies_to_install,
+    remove_prompt,
     row_folder,
     stage,
     unstage,
@@ -34,14 +34,8 @@ SHEET = "worksheet.json"
 CSV_SHEET = "worksheet.csv"
 PAGE = "worksheet.html"
 BRIEFS = "briefs.txt"
-BRIEF = (
-    "Read {prompt_file} and do what it says. Write your reply, and nothing else, to {reply_file}\n"
-)
+BRIEF = "Read {prompt} and do what it says. Write your reply, and nothing else, to {reply}\n"
 MAX_CELL = 32_000  # spreadsheets cut longer cells
-PAGE_FIELDS = (
-    *("id", "kind", "workspace", "method", "prompt", "query", "task", "questions", "name_skill"),
-    *("target", "install", "skill_dir", "files", "output_dir"),
-)
 
 
 def row_id(request: Request, answerer: str) -> str:
@@ -49,47 +43,86 @@ def row_id(request: Request, answerer: str) -> str:
     return request.id if answerer == BY_HAND else "r" + digest(request.id, answerer)
 
 
-def as_asked(request: Request, answerer: str, method: Method | None, staging: str | None) -> Asked:
+def as_asked(request: Request, answerer: str, method: Method | None, folder: Path | None) -> Asked:
     kind = KINDS[request.kind]
-    name = row_id(request, answerer)
     return Asked(
-        id=name,
+        id=row_id(request, answerer),
         request=request.id,
         kind=request.kind,
         answerer=answerer,
         method=kind.method(method),
         form={key: request.fields[key] for key in kind.form},
-        folder=str(row_folder(staging, answerer, name)) if staging else None,
+        folder=str(folder) if folder else None,
         inputs=digests_of_inputs(request) or None,
     )
 
 
 def write_sheets(
-    workspace: Workspace, requests: Sequence[Request], answerer: str, method: Method | None
-) -> None:
+    workspace: Workspace,
+    contexts: Sequence[Sequence[Request]],
+    answerer: str,
+    method: Method | None,
+) -> dict[str, Json]:
+    """Each of the `contexts` is a row or a pack. Returns the rows as written, by request."""
     state = workspace.state
     if not state.staging or not Path(state.staging).is_dir():
         state.staging = tempfile.mkdtemp()
         workspace.save()
-    asked = [as_asked(request, answerer, method, state.staging) for request in requests]
-    rows = []
+    asked = []
+    rows = {}
     installs: dict[str, Path] = {}
-    for request, one in zip(requests, asked, strict=True):
-        row = _row(request, one, state.id)
+    for request in chain.from_iterable(contexts):
+        one = as_asked(request, answerer, method, _folder_of(request, answerer, workspace))
+        asked.append(one)
+        rows[request.id] = _row(request, one, state.id)
         if request.skill and one.method == "observed":
             version = fingerprint(request.skill)
             if version not in installs:
                 installs[version] = copy_to_install(request, Path(state.staging))
-            row["install"] = str(installs[version])
-        rows.append(row)
-    rows.sort(key=lambda row: row.get("install", ""))
+            rows[request.id]["install"] = str(installs[version])
+    packs = []
+    briefs = []
+    for context in contexts:
+        folder = Path(rows[context[0].id]["prompt_file"]).parent
+        if len(context) > 1:
+            pack = _stage_pack(context, answerer, state.staging)
+            packs.append(pack)
+            folder = Path(pack.folder)
+            for request in context:
+                rows[request.id] |= {"pack": pack.id, "pack_file": str(folder / PROMPT_FILE)}
+        briefs.append(BRIEF.format(prompt=folder / PROMPT_FILE, reply=folder / REPLY_FILE))
     workspace.asked.add(asked)
-    workspace.write(CSV_SHEET, _as_csv(rows))
-    workspace.write(PAGE, worksheet_page(rows))
-    workspace.write(BRIEFS, "".join(BRIEF.format_map(row) for row in rows))
-    workspace.write(SHEET, to_json(rows))
+    workspace.packs.add(packs)
+    workspace.write(CSV_SHEET, _as_csv(list(rows.values())))
+    workspace.write(BRIEFS, "".join(briefs))
+    workspace.write(SHEET, to_json(list(rows.values())))
     state.sheets += 1
     workspace.save()
+    return rows
+
+
+def _folder_of(request: Request, answerer: str, workspace: Workspace) -> Path:
+    """A task that is sent back starts in a new folder, away from what its first run left."""
+    staging = workspace.state.staging
+    assert staging
+    name = row_id(request, answerer)
+    entry = workspace.log.get(answerer, request.id)
+    if entry and entry.answer.error == REDO and KINDS[request.kind].does_work:
+        return row_folder(staging, f"{answerer} {entry.source} {entry.stamp}", name)
+    before = workspace.asked.by_id.get(name)
+    if before and before.folder and Path(before.folder).parent == Path(staging):
+        return Path(before.folder)
+    return row_folder(staging, answerer, name)
+
+
+def _stage_pack(requests: Sequence[Request], answerer: str, staging: str) -> AskedPack:
+    rows = [row_id(request, answerer) for request in requests]
+    name = "p" + digest(rows)
+    folder = row_folder(staging, answerer, name)
+    write_text(folder / PROMPT_FILE, pack_prompt(requests))
+    kind = requests[0].kind
+    form = rule_of(kind).form(requests[0].fields)
+    return AskedPack(id=name, kind=kind, rows=rows, form=form, folder=str(folder))
 
 
 def _row(request: Request, asked: Asked, workspace_id: str) -> Json:
@@ -129,23 +162,10 @@ def _as_csv(rows: Sequence[Json]) -> str:
 
     def cell(value: object) -> object:
         if len(str(value)) > MAX_CELL:
-            return f"Too long for a cell. Copy it from {PAGE}."
+            return f"Too long for a cell. Copy it from {SHEET}."
         return value or ""
 
     return to_sheet(columns, ([cell(row.get(name)) for name in columns] for row in rows))
-
-
-def worksheet_page(rows: Sequence[Json]) -> str:
-    shown = [{name: row[name] for name in PAGE_FIELDS if name in row} for row in rows]
-    kinds = {name: {"title": kind.title, "field": kind.field} for name, kind in KINDS.items()}
-    data = tag(
-        "div",
-        id="rows",
-        data_rows=json.dumps(shown, ensure_ascii=False),
-        data_kinds=json.dumps(kinds),
-        data_rewrite_tag=REWRITE_TAG,
-    )
-    return document("Worksheet", "worksheet", asset("worksheet.html"), data)
 
 
 def tidy(workspace: Workspace, answered: Collection[tuple[Request, Asked]]) -> None:
@@ -153,6 +173,10 @@ def tidy(workspace: Workspace, answered: Collection[tuple[Request, Asked]]) -> N
     for request, asked in answered:
         if asked.folder:
             unstage(request, Path(asked.folder))
+    names = {asked.id for _, asked in answered}
+    for pack in workspace.packs.by_id.values():
+        if names.issuperset(pack.rows):
+            remove_prompt(Path(pack.folder))
     rows = workspace.asked.by_id.values()
     is_any_open = not all(workspace.log.get(row.answerer, row.request) for row in rows)
     staging = workspace.state.staging

@@ -179,9 +179,13 @@ def unstage(request: Request, folder: Path) -> None:
         _remove_copies(request.files, folder / INPUTS)
     else:
         _remove_copies(request.files, folder)
-        (folder / PROMPT_FILE).unlink(missing_ok=True)
-        with suppress(OSError):
-            folder.rmdir()
+        remove_prompt(folder)
+
+
+def remove_prompt(folder: Path) -> None:
+    (folder / PROMPT_FILE).unlink(missing_ok=True)
+    with suppress(OSError):  # a reply is in it
+        folder.rmdir()
 
 
 def _remove_copies(files: Sequence[File], folder: Path) -> None:

@@ -56,6 +56,7 @@ class State:
     id: str = field(default_factory=new_id)
     staging: str | None = None  # the temporary folder of the open rows
     sheets: int = 0  # how many worksheets have been written
+    waiting: str | None = None  # the run whose open sheet the page shows
     corrections: int = 0
     jobs: dict[str, Progress] = field(default_factory=dict)
     loops: dict[str, LoopStart] = field(default_factory=dict)

@@ -1,17 +1,22 @@
-"""The filled rows that people hand in: on the workspace's own sheets, or with --answers."""
+"""The filled rows that people hand in: on the workspace's sheets, in files, or in packs."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
+from ..common.data import as_string
 from ..common.errors import Place
 from ..common.files import read_text
 from ..common.observer import Observer
 from ..common.rows import Row
 from ..common.snapshots import digest
 from ..common.tables import read_table
-from .kinds import is_filled
-from .log import Asked
+from ..common.text import clip
+from .downloads import downloads_beside, is_own, sheet_of
+from .kinds import error_in, is_filled, wants_redoing
+from .log import Asked, AskedPack
+from .packs import answers_in, label_of, reply_for
+from .replies import Unreadable
 from .sheets import CSV_SHEET, SHEET
 from .staging import REPLY_FILE
 from .upgrade import rows_of_earlier_sheet
@@ -26,6 +31,8 @@ class Submission:
     source: str  # the file, as the log names it
     stamp: str  # which saving of that file: the same answer in a later saving is meant again
     is_supplied: bool = False  # with --answers
+    is_download: bool = False  # then an earlier saving may still be lying about
+    fault: str | None = None  # why its part of a pack's reply cannot be read
 
     @property
     def id(self) -> str:
@@ -51,32 +58,83 @@ def on_sheets(workspace: Workspace) -> Iterator[Submission]:
             yield Submission(row=row, source=name, stamp=str(workspace.state.sheets))
 
 
-def supplied(paths: Sequence[Path], observer: Observer) -> Iterator[Submission]:
+def supplied(
+    paths: Sequence[Path], workspace: Workspace, answerer: str, observer: Observer
+) -> Iterator[Submission]:
+    """A download that is not there is no error: its sheet may have been answered another way."""
+    downloads: dict[str, Submission] = {}
     for path in paths:
+        if sheet_of(path):
+            for file in downloads_beside(path, workspace, answerer):
+                downloads |= {one.id: one for one in _in_download(file)}  # a later one corrects
+            if is_own(path, workspace, answerer) or not path.exists():
+                continue
         source = f"--answers {path.name}#{digest(str(path.resolve()))[:6]}"
-        stamp = str(path.stat().st_mtime_ns)
-        rows = list(filter(is_filled, _rows(path)))
-        if not rows:
+        submissions = _in_file(path, source)
+        if not submissions:
             observer.note(f"{path}: no row in it is answered.")
-        for row in rows:
-            yield Submission(row=row, source=source, stamp=stamp, is_supplied=True)
+        yield from submissions
+    yield from downloads.values()
 
 
-def in_reply_file(asked: Asked) -> Iterator[Submission]:
-    path = Path(asked.folder or "", REPLY_FILE)
-    if asked.folder and path.is_file():
+def _in_download(path: Path) -> list[Submission]:
+    return [replace(one, is_download=True) for one in _in_file(path, f"{sheet_of(path)}.json")]
+
+
+def _in_file(path: Path, source: str) -> list[Submission]:
+    stamp = str(path.stat().st_mtime_ns)
+    rows = map(_as_the_page_names_it, filter(is_filled, _rows(path)))
+    return [Submission(row=row, source=source, stamp=stamp, is_supplied=True) for row in rows]
+
+
+def _as_the_page_names_it(row: Row) -> Row:
+    if name := row.text("shown_as"):
+        return Row(Place(row.place.path, None, clip(name, 40)), row.cells)
+    return row
+
+
+def in_reply_file(folder: str | None, source: str = "reply file") -> Iterator[Submission]:
+    path = Path(folder or "", REPLY_FILE)
+    if folder and path.is_file():
         stamp = str(path.stat().st_mtime_ns)
         row = Row(Place(str(path)), {"reply": read_text(path)})
         if is_filled(row):
-            yield Submission(row=row, source="reply file", stamp=stamp)
+            yield Submission(row=row, source=source, stamp=stamp)
+
+
+def unpacked(whole: Submission, pack: AskedPack, workspace: Workspace) -> Iterator[Submission]:
+    """What was handed in for a pack, as if for each of its rows."""
+    rows = [workspace.asked.by_id[name] for name in pack.rows if name in workspace.asked.by_id]
+    cells = {**whole.row.cells, "packed": True}
+
+    def part(asked: Asked, reply: str = "", fault: str | None = None) -> Submission:
+        row = Row(whole.row.place, {**cells, "id": asked.id, "reply": reply})
+        return replace(whole, row=row, fault=fault)
+
+    if error_in(whole.row) or wants_redoing(whole.row):
+        yield from map(part, rows)
+        return
+    try:
+        answers = answers_in(as_string(whole.row.get("reply")))
+        if answers.keys().isdisjoint(label_of(asked.request) for asked in rows):
+            raise Unreadable("this is the reply to another pack.")
+    except Unreadable as error:
+        yield from (part(asked, fault=error.cause) for asked in rows)
+        return
+    for asked in rows:
+        try:
+            yield part(asked, reply_for(asked.request, answers, pack.kind, pack.form))
+        except Unreadable as error:
+            yield part(asked, fault=error.cause)
 
 
 def refuse_if_anothers(submission: Submission, workspace: Workspace, answerer: str) -> None:
     """A download counts only in the workspace, and for the label and method, that asked for it."""
     row = submission.row
     if row.text("workspace") not in ("", workspace.state.id):
+        skill = f" for {clip(row.text('skill'), 64)}" if row.get("skill") else ""
         raise row.error(
-            f"this answer was given on a sheet of another workspace than {workspace.path}, "
+            f"this answer was given{skill} on a sheet of another workspace than {workspace.path}, "
             "or of one that has since been removed."
         )
     asked = workspace.asked.by_id.get(submission.id)

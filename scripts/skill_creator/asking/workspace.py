@@ -16,7 +16,7 @@ from ..skills.evals import EvalFile
 from ..skills.folders import SKILL_FILE
 from ..skills.skill import Skill, folder_name
 from ..skills.walk import WORKSPACE_MARK
-from .log import AskedRows, Log
+from .log import Asked, AskedPack, Asking, Log, asked_packs, asked_rows
 from .state import WORKSPACE_VERSION, Measured, SavedResult, read_state
 
 REPORT_FILE = "report.html"
@@ -39,6 +39,7 @@ class Workspace:
     def __init__(self, path: Path, subject: Path) -> None:
         self.path = path
         self.subject = relative_name(subject, path)
+        self.subject_name = subject.resolve().name
         self.state = read_state(path)
 
     @cached_property
@@ -46,8 +47,12 @@ class Workspace:
         return Log(self.path)
 
     @cached_property
-    def asked(self) -> AskedRows:
-        return AskedRows(self.path)
+    def asked(self) -> Asking[Asked]:
+        return asked_rows(self.path)
+
+    @cached_property
+    def packs(self) -> Asking[AskedPack]:
+        return asked_packs(self.path)
 
     def save(self) -> None:
         write_text(self.path / WORKSPACE_MARK, to_json(versioned(self.state, WORKSPACE_VERSION)))

@@ -75,8 +75,15 @@ def _run(args: Namespace, argv: Sequence[str]) -> Output:
 
 
 def _paused(pause: Paused, argv: Sequence[str]) -> Output:
-    again = command_line(*(word for word in argv if word != "--fresh"))
-    details = {"worksheet": pause.worksheet, "file": pause.file, "open": pause.open}
+    spent = ArgumentParser(add_help=False)  # the options that have done their work
+    spent.add_argument("--fresh", action="store_true")
+    if pause.download:
+        spent.add_argument("--answers", action="append")
+    _, words = spent.parse_known_args(argv)
+    if pause.download:
+        words += ["--answers", str(pause.download)]
+    again = command_line(*words)
+    details = {name: getattr(pause, name) for name in ("worksheet", "download", "file", "open")}
     data: Json = {"paused": pause.reason, "message": str(pause), "resume": again}
     data |= {name: value for name, value in details.items() if value is not None}
     return Output(f"{pause}\nTo go on: {again}", data, PAUSED)

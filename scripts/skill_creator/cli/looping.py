@@ -119,8 +119,7 @@ def _one_loop(result: LoopRun | Undone, args: Namespace) -> Output:
     elif result.adopted:
         same_loop = options.flags(args, *OWN_OPTIONS, *options.WHO)
         where = ["--workspace", result.workspace] if args.workspace else []
-        if getattr(args, "allow_commands", False):
-            same_loop.append("--allow-commands")
+        same_loop += options.switches(args, "allow_commands", "no_packs")
         accept = command_line(args.command, result.skill, *same_loop, *where, "--apply")
         lines.append(f"Your skill is unchanged. To accept: {accept}")
     return Output("\n".join(lines), result, 2 if result.verdict == "unmeasured" else 0)

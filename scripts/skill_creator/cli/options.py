@@ -67,6 +67,7 @@ def add_answering(parser: ArgumentParser) -> None:
     add("--timeout", metavar="S", type=float, help=TIMEOUT_HELP)
     add("--max-calls", metavar="N", type=int, help="pause after this many calls, retries included")
     add("--fresh", action="store_true", help="measure again, without the recorded answers")
+    add("--no-packs", action="store_true", help="on a worksheet, give every row its own context")
 
 
 def who_answers(args: Namespace) -> WhoAnswers:
@@ -82,6 +83,7 @@ def who_answers(args: Namespace) -> WhoAnswers:
         timeout=args.timeout,
         max_calls=args.max_calls,
         fresh=args.fresh,
+        no_packs=args.no_packs,
         observer=Console(),
     )
 
@@ -97,6 +99,11 @@ def flags(args: Namespace, *names: str) -> list[object]:
     return words
 
 
+def switches(args: Namespace, *names: str) -> list[object]:
+    return [f"--{name.replace('_', '-')}" for name in names if getattr(args, name, False)]
+
+
 def answering_flags(args: Namespace) -> list[object]:
     jobs = [] if args.jobs == DEFAULT_JOBS else ["--jobs", args.jobs]
-    return [*flags(args, *WHO, "workspace", "timeout", "max_calls"), *jobs]
+    valued = flags(args, *WHO, "workspace", "timeout", "max_calls")
+    return [*valued, *jobs, *switches(args, "no_packs")]

@@ -56,12 +56,14 @@ class Paused(Exception):
         message: str,
         *,
         worksheet: Path | None = None,
+        download: Path | None = None,
         file: Path | None = None,
         open: int | None = None,
     ) -> None:
         super().__init__(message)
         self.reason = reason
         self.worksheet = worksheet  # the sheet to fill in
+        self.download = download  # where its page's answers are expected
         self.file = file  # the drafted cases to review
         self.open = open  # how many requests of this step have no answer
 

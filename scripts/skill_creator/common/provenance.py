@@ -27,6 +27,7 @@ class AnsweredBy:
     answers: int
     new: int | None = left_out_if_none()  # the first release did not count these two
     reused: int | None = left_out_if_none()
+    packed: int | None = left_out_if_none()  # how many shared their context with other rows
 
 
 def read_answered_by(head: Row) -> list[AnsweredBy]:
@@ -54,7 +55,10 @@ def about_answerers(answered_by: Sequence[AnsweredBy]) -> list[str]:
             new = sum(entry.new or 0 for entry in entries)
             reused = sum(entry.reused or 0 for entry in entries)
             counts += f"; {new:,} new, {reused:,} reused"
-        lines.append(f"Answered by {without_folders(answerer)} ({counts}): {METHODS[method]}.")
+        line = f"Answered by {without_folders(answerer)} ({counts}): {METHODS[method]}."
+        if packed := sum(entry.packed or 0 for entry in entries):
+            line += f" {packed:,} were packed, several to one context."
+        lines.append(line)
     return lines
 
 

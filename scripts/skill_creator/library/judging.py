@@ -5,12 +5,15 @@ from dataclasses import replace
 from pathlib import Path
 
 from ..asking.answerers import Answering, answerers_for
+from ..asking.costs import Forecast, Work
 from ..asking.plan import Answer, Plan
 from ..asking.session import Session
 from ..asking.workspace import REPORT_FILE, default_workspace, open_workspace, workspace_of
 from ..common.data import to_json, versioned
 from ..common.errors import UserError
 from ..common.provenance import is_independent
+from ..common.stats import mean
+from ..common.text import encode
 from ..render.page import as_page
 from ..results import read_results
 from ..skills.contents import list_contents
@@ -35,7 +38,7 @@ def audit_in_workspace(
             REPORT_FILE: as_page(audit_report(result)),
         }
         _, report = workspace.publish("audit", session.identity(ranked), files)
-        session.finish()
+        session.finish(report)
     return replace(result, report=report)
 
 
@@ -57,7 +60,9 @@ def judge_rubrics(session: Session, skills: Sequence[Checked]) -> dict[str, Rubr
     def ask() -> Plan[list[Answer]]:
         return (yield list(requests.values()))
 
-    session.announce({"judge": len(requests)})
+    size = mean(len(encode(request.prompt)) for request in requests.values()) or 0
+    work = Work(kind="judge", rows=len(requests), size=size)
+    session.announce(Forecast({"judge": len(requests)}, [work]))
     answers = dict(zip(requests, session.run(ask()), strict=True))
     rubrics = {}
     for checked in skills:

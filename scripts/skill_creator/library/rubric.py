@@ -67,7 +67,7 @@ def rubric_request(text: str, files: Sequence[str], phase: str) -> Request:
     shown = tagged("skill", text) + tagged("its-files", "\n".join(names[:MAX_LISTED_FILES]))
     words = {"guidance": guidance.strip(), "skill": shown.strip()}
     questions = [Question(question, SCALE) for question in QUESTIONS.values()]
-    return judge_request("rubric", words, questions, Sample(phase))
+    return judge_request("rubric", words, questions, Sample(phase), material={"SKILL.md": text})
 
 
 def score_rubric(

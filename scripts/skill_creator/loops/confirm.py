@@ -2,13 +2,13 @@
 
 If the two versions behave alike, a pair that differs is as likely to favour one as the other,
 whatever the case and its noise. The test rests on that alone, so it may choose cases and stop as
-it goes.
+it goes. Answers that share a context are not independent, so with packs a pair is two whole sweeps.
 """
 
 from __future__ import annotations
 
 import math
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
 from itertools import count, cycle, islice, takewhile
@@ -17,7 +17,7 @@ from statistics import fmean
 from typing import Literal, NamedTuple
 
 from ..asking.plan import Plan
-from ..common.stats import ALPHA, too_many_unmeasured
+from ..common.stats import ALPHA, sign_flip_test, too_many_unmeasured
 
 ORIGINAL = 0
 PHASE = "confirm"
@@ -177,6 +177,53 @@ def assess(pairs: Sequence[Pair], held_out: Collection[int], fixed: Collection[i
         # It has won, but it trails on the held-out cases. More of those could still refuse it.
         return Standing("adopted", losses_to_refuse, in_doubt=unseen)
     return Standing("adopted")
+
+
+def confirm_in_packs(
+    measure: Scorer,
+    finalist: int,
+    train: Sequence[int],
+    held_out: Sequence[int],
+    sweeps: int,
+    rng: Random,
+) -> Plan[tuple[LoopVerdict, list[Pair]]]:
+    """Both versions sweep every case so many times, in one batch."""
+    pairs = yield from _run_pairs(measure, finalist, [*train, *held_out] * sweeps, [], rng)
+    return assess_sweeps(pairs, held_out), pairs
+
+
+def assess_sweeps(pairs: Sequence[Pair], held_out: Collection[int]) -> LoopVerdict:
+    """No context answers for two sweeps, or for both versions.
+
+    So if the versions behave alike, the sign of a sweep's total gain is a coin toss, whatever the
+    answers of one context have in common. The number of sweeps is fixed, and the test is exact.
+    """
+    if unmeasured([None if pair.before is None else pair.after for pair in pairs]):
+        return "unmeasured"
+    gains = _gains_by_sweep(pairs)
+    if _chance_of_lead([-gain for gain in gains]) <= ALPHA / 2:
+        return "worse"
+    unseen = _gains_by_sweep(pair for pair in pairs if pair.case in held_out)
+    if _chance_of_lead([-gain for gain in unseen]) <= 1 / CLEARLY_BEHIND:
+        return "held-out-behind"
+    if not _ahead(pairs):
+        return "no-better"
+    if not _ahead([pair._replace(after=pair.after or 0.0) for pair in pairs]):
+        return "unmeasured"  # the finalist's own errors could be hiding its whole lead
+    return "adopted" if _chance_of_lead(gains) <= ALPHA else "too-few"
+
+
+def _gains_by_sweep(pairs: Iterable[Pair]) -> list[float]:
+    totals: defaultdict[int, float] = defaultdict(float)
+    for pair in pairs:
+        if pair.before is not None and pair.after is not None:
+            totals[pair.finalist.repeat] += pair.after - pair.before
+    return list(totals.values())
+
+
+def _chance_of_lead(gains: Sequence[float]) -> float:
+    """That coin tosses for the signs would give at least this total, if it is a lead."""
+    return sign_flip_test(gains) / 2 if sum(gains) > 0 else 1.0
 
 
 def is_clearly_worse(pairs: Sequence[Pair]) -> bool:

@@ -6,6 +6,8 @@ from dataclasses import replace
 from functools import cached_property
 from statistics import fmean
 
+from ..asking.costs import Work
+from ..asking.packs import packs_for
 from ..asking.plan import Answer, Plan, Request
 from ..asking.prompts import inline, propose_request, tagged
 from ..asking.upgrade import terser_evidence
@@ -21,6 +23,7 @@ from ..tasks.checks import Check
 from ..tasks.commands import Commands
 from ..tasks.inputs import Case
 from ..tasks.outputs import NO_STEPS, shareable, with_documents_as_text
+from ..tasks.requests import judge_work, task_work
 from ..tasks.running import Tried, run_trials
 from ..tasks.runs import Grade
 from ..tasks.same_reply import SameReply
@@ -29,7 +32,7 @@ from .confirm import ORIGINAL, Run
 from .history import LEVEL, unified_diff
 from .loop import Brief, Loop, Settings, Version
 from .rewrites import shaped_like, size_limit, why_not_whole
-from .search import Attempt
+from .search import Attempt, Likely
 
 QUOTE_WORDS = 12
 FAILURES_SHOWN = 4
@@ -103,6 +106,19 @@ class Improve(Loop):
         is_judged = any(case.task.questions for case in self.cases)
         return {"task": runs, "judge": runs if is_judged else 0}
 
+    def work_for(self, likely: Likely) -> list[Work]:
+        each = likely.runs / len(self.cases)
+        judged = [case for case in self.cases if case.task.questions]
+        compared = [case for case in self.cases if case.task.is_compared]
+        rows = each * len(judged)
+        packs = likely.batches * packs_for("judge", rows / likely.batches)
+        comparing = 0 if judged else likely.batches  # they share the checks' sheets
+        return [
+            replace(task_work(self.skill, self.cases), rows=likely.runs, sheets=likely.batches),
+            replace(judge_work(judged), rows=rows, packs=packs, sheets=likely.batches),
+            replace(judge_work(compared, 2), rows=each * len(compared) / 2, sheets=comparing),
+        ]
+
     def is_blind(self, case: int) -> bool:
         return self.cases[case].task.is_compared
 
@@ -112,7 +128,7 @@ class Improve(Loop):
             skill = skill.edited(name, text)
         return skill
 
-    def measure(self, runs: Sequence[Run]) -> Plan[list[float | None]]:
+    def score(self, runs: Sequence[Run]) -> Plan[list[float | None]]:
         versions = {run.version for run in runs}
         skills = {version: self._skill_in(self.versions[version].files) for version in versions}
         trials = []
@@ -186,6 +202,7 @@ class Improve(Loop):
         approach = "Make one focused change."
         if brief.from_scratch:
             approach = "Small changes have not helped: write the file afresh."
+        longest = size_limit(self.versions[ORIGINAL].files[name])
         fields = {"target": "skill", "file": name, "current": parent[name], "failures": shown}
         return propose_request(
             fields | {"skill_files": dict(parent)},
@@ -198,7 +215,8 @@ class Improve(Loop):
             aim=self._goal(aim, self._other_feedback(aim)),
             earlier_words={"aim": self._goal(aim)},
             approach=approach,
-            limit=f"{size_limit(self.versions[ORIGINAL].files[name]):,}",
+            longest=longest,
+            limit=f"{longest:,}",
             attempts=brief.attempts,
             variation=brief.variation,
         )

@@ -5,7 +5,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from ..asking.plan import Answer, Plan, Request, Sample
+from ..asking.costs import Forecast, Work
+from ..asking.plan import Answer, Plan, Request, Sample, Status
 from ..asking.prompts import tagged
 from ..common import stats
 from ..common.errors import UserError
@@ -15,7 +16,7 @@ from ..skills.secrets import find_secret
 from ..skills.skill import Skill
 from ..tasks.running import duplicates
 from ..tasks.runs import Preference, TaskRun
-from .confirm import ORIGINAL, LoopVerdict, Pair, Run, first_sweep, is_clearly_worse
+from .confirm import ORIGINAL, PHASE, LoopVerdict, Pair, Run, first_sweep, is_clearly_worse
 from .history import (
     CaseChange,
     Command,
@@ -27,12 +28,13 @@ from .history import (
     tally_of,
     unified_diff,
 )
-from .search import Attempt, Budget, Outcome, Proposal, most_calls, search
+from .search import Attempt, Budget, Likely, Outcome, Proposal, likely_calls, most_calls, search
 
 Scores = dict[int, dict[Run, float]]  # one version's measured runs, by case
 
 ATTEMPTS_SHOWN = 8
 REASONS_SHOWN = 5
+USUAL_BRIEF = 3000  # bytes that a request for a rewrite holds besides the skill
 SHORTEST_QUOTE = 4  # words; a shorter case, such as "merge PDFs", is just the skill's vocabulary
 ANGLES = (
     "In this one, make the most direct repair.",
@@ -105,11 +107,13 @@ class Loop(ABC):
         self.errors: list[tuple[str, str]] = []  # a case's prompt, and why a run has no score
         self.remarks: list[str] = []
         self.broken: str | None = None  # why none of its runs can be believed, if so
+        self.status = Status()
+        self._rounds = 0
         self._cases = digest(sorted(prompts))
         self._duplicates = duplicates(prompts)
 
     @abstractmethod
-    def measure(self, runs: Sequence[Run]) -> Plan[list[float | None]]: ...
+    def score(self, runs: Sequence[Run]) -> Plan[list[float | None]]: ...
 
     @abstractmethod
     def request(self, brief: Brief) -> Request:
@@ -126,6 +130,10 @@ class Loop(ABC):
     @abstractmethod
     def calls_for(self, runs: int) -> dict[str, int]:
         """The most calls, by kind, that so many runs can cost."""
+
+    @abstractmethod
+    def work_for(self, likely: Likely) -> list[Work]:
+        """What those runs will probably take."""
 
     def stolen(self, finalist: int) -> Plan[list[str] | None]:
         """The neighbours' queries that the finalist takes; None if that could not be measured."""
@@ -152,6 +160,31 @@ class Loop(ABC):
             self.settings.budget, len(self.train), len(self.held_out), is_own
         )
         return self.calls_for(runs) | {"propose": proposals}
+
+    def forecast(self) -> Forecast:
+        budget = self.settings.budget
+        is_own = self.settings.candidate is not None
+        likely = likely_calls(budget, len(self.train), len(self.held_out), is_own)
+        rewrites = Work(
+            kind="propose",
+            rows=likely.rounds * budget.proposals,
+            size=len(encode(self.skill.text)) + USUAL_BRIEF,
+            sheets=likely.rounds,
+        )
+        return Forecast(self.most_calls(), [*self.work_for(likely), rewrites])
+
+    def measure(self, runs: Sequence[Run]) -> Plan[list[float | None]]:
+        if runs[0].phase == PHASE:
+            self.status.stage = "the final test"
+        elif self._rounds:
+            self.status.stage = f"{self._round}: trying the rewrites"
+        else:
+            self.status.stage = "finding what fails"
+        return (yield from self.score(runs))
+
+    @property
+    def _round(self) -> str:
+        return f"round {self._rounds} of {self.settings.budget.rounds}"
 
     def sample(self, run: Run) -> Sample:
         """A confirmation shares no run with the search, another finalist or other cases."""
@@ -195,8 +228,16 @@ class Loop(ABC):
                 variation=variation if count > 1 else "",
             )
             briefs.append(brief)
-        answers = yield [self.request(brief) for brief in briefs]
-        return [self._add(answer, brief) for answer, brief in zip(answers, briefs, strict=True)]
+        self._rounds += 1
+        self.status.stage = f"{self._round}: rewriting"
+        requests = [self.request(brief) for brief in briefs]
+        answers = yield requests
+        proposals = []
+        for request, answer, brief in zip(requests, answers, briefs, strict=True):
+            proposals.append(self._add(answer, brief))
+            if not answer.error and (refused := proposals[-1].refused):
+                self.status.refusals[request.id] = refused
+        return proposals
 
     def _add(self, answer: Answer, brief: Brief | None) -> Proposal:
         version = replace(self.review(answer, brief), note=answer.note)
@@ -248,6 +289,7 @@ class Loop(ABC):
         verdict = self._verdict(outcome)
         stolen: list[str] | None = []
         if verdict == "adopted" and outcome.finalist:
+            self.status.stage = "the neighbours' queries"
             stolen = yield from self.stolen(outcome.finalist)
         if stolen is None:
             verdict = "unmeasured"
@@ -263,7 +305,8 @@ class Loop(ABC):
             return "unmeasured"
         if outcome.verdict == "adopted" and self.broken_requirements(outcome.finalist or ORIGINAL):
             return "breaks-required"
-        if outcome.verdict != "unmeasured" and is_clearly_worse(outcome.pairs):
+        are_independent = not self.settings.budget.packs
+        if outcome.verdict != "unmeasured" and are_independent and is_clearly_worse(outcome.pairs):
             return "worse"
         return outcome.verdict
 
@@ -396,9 +439,9 @@ class Loop(ABC):
         ]
 
     def _changes(self, pairs: Sequence[Pair]) -> list[CaseChange]:
-        """Only the first sweep counts: later pairs were chosen for their results."""
+        """Only the pairs that were planned count: later ones were chosen for their results."""
         counted: dict[int, list[Pair]] = {}
-        for pair in first_sweep(pairs):
+        for pair in pairs if self.settings.budget.packs else first_sweep(pairs):
             if pair.before is not None and pair.after is not None:
                 counted.setdefault(pair.case, []).append(pair)
         with_runs: dict[int, list[Pair]] = {}

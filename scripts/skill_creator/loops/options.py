@@ -49,6 +49,7 @@ class LoopOptions:
             for name in ("triggers", "tasks", "library", "feedback", "candidate", "rounds", "seed")
         }
         values["file"] = ", ".join(self.files) or None
+        values["no_packs"] = answerers.options.no_packs or None
         for name in ANSWERER_OPTIONS:
             value = getattr(answerers.options, name)
             is_object = value is not None and not isinstance(value, (str, Path))

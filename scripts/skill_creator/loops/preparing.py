@@ -12,6 +12,7 @@ from ..asking.session import Session
 from ..common.data import to_json, versioned
 from ..common.errors import Paused, UserError
 from ..common.files import read_text, write_text
+from ..common.snapshots import digest
 from ..common.tables import Table, table_in
 from ..common.text import clip, count, listed, same_request
 from ..skills.collisions import nearest
@@ -26,10 +27,11 @@ from ..tasks.feedback import PROMPT_ID, read_feedback
 from ..tasks.inputs import Case, load_cases
 from ..tasks.plugin_graders import NotRun
 from ..triggers.sets import Query, parse_queries, read_queries
+from .confirm import ORIGINAL
 from .improve import Improve, with_feedback
 from .loop import Loop, Settings
 from .options import LoopOptions
-from .search import IMPROVE, IMPROVE_BY_HAND, TUNE, TUNE_BY_HAND
+from .search import IMPROVE, IMPROVE_BY_HAND, TUNE, TUNE_BY_HAND, TUNE_IN_PACKS, Budget
 from .tune import Tune, about_neighbours
 
 BUDGETS = {"tune": TUNE, "improve": IMPROVE}
@@ -45,9 +47,17 @@ def prepare(skill: Skill, options: LoopOptions, session: Session) -> Loop:
     return loop
 
 
-def _settings(options: LoopOptions, session: Session) -> Settings:
+def identity_of(loop: Loop, session: Session, run_kind: str) -> str:
+    """The same for as long as it is the same loop."""
+    answerers = [session.answerers.key, session.answerer_key(run_kind)]
+    if session.answerers.options.no_packs:
+        answerers.append("no packs")
+    return digest(loop.versions[ORIGINAL].files, loop.prompts, repr(loop.settings), *answerers)
+
+
+def _settings(options: LoopOptions, session: Session, budget: Budget | None = None) -> Settings:
     is_by_adapter = not session.answerers.is_by_hand(options.run_kind)
-    budget = (BUDGETS if is_by_adapter else BUDGETS_BY_HAND)[options.command]
+    budget = budget or (BUDGETS if is_by_adapter else BUDGETS_BY_HAND)[options.command]
     return Settings(
         budget=replace(budget, rounds=options.rounds or budget.rounds),
         phase=session.phase,
@@ -70,6 +80,11 @@ def _tune(skill: Skill, options: LoopOptions, session: Session) -> Loop:
     if session.answerers.options.method == "observed":
         skill = with_files(skill, [source, options.candidate])
     loop = Tune(skill, queries, source, _settings(options, session), neighbours, theirs)
+    # A loop that a release without packs began goes on as it was, with the answers that it has.
+    is_begun = identity_of(loop, session, "trigger") in session.workspace.state.loops
+    if session.answerers.packs("trigger") and not (is_begun or session.was_begun_in_format_1):
+        settings = _settings(options, session, TUNE_IN_PACKS)
+        loop = Tune(skill, queries, source, settings, neighbours, theirs)
     loop.inputs.append(source)
     return loop
 

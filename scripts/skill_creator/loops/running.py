@@ -1,7 +1,6 @@
 """Running a loop in its workspace: from the options to the checkpoint, and past it."""
 
 import shlex
-from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timezone
 from itertools import pairwise
@@ -14,7 +13,6 @@ from ..asking.workspace import REPORT_FILE, Workspace, open_workspace
 from ..common.data import FORMAT_VERSION, as_dict, left_out_if_none, to_json, versioned
 from ..common.files import relative_name
 from ..common.provenance import is_independent
-from ..common.snapshots import digest
 from ..common.tables import to_sheet
 from ..render.page import as_page
 from ..skills.skill import Skill
@@ -24,7 +22,7 @@ from .confirm import ORIGINAL
 from .history import Command, LoopResult, Step, unified_diff
 from .loop import Loop
 from .options import LoopOptions
-from .preparing import prepare
+from .preparing import identity_of, prepare
 from .report import about_skill, loop_report
 
 
@@ -124,7 +122,7 @@ def run_loop(
                 surroundings=around,
             )
             checkpoints.keep(checkpoint)
-        session.finish(retry_errors=result.verdict == "unmeasured")
+        session.finish(report, retry_errors=result.verdict == "unmeasured")
         is_applied = result.adopted and options.apply
         if is_applied and shown not in (None, change):
             session.note("This is another rewrite than the one that was waiting. Read it first.")
@@ -146,14 +144,11 @@ def run_loop(
 
 def _run(loop: Loop, session: Session, run_kind: str) -> LoopResult:
     state = session.workspace.state
-    answerer = session.answerer_key(run_kind)
-    original: Mapping[str, str] = loop.versions[ORIGINAL].files
-    identity = digest(original, loop.prompts, repr(loop.settings), session.answerers.key, answerer)
     now = datetime.now(timezone.utc).isoformat(timespec="seconds")
-    start = state.loops.setdefault(identity, LoopStart(started_at=now))
+    start = state.loops.setdefault(identity_of(loop, session, run_kind), LoopStart(started_at=now))
     session.workspace.save()
-    session.announce(loop.most_calls())
-    result = session.run(loop.run())
+    session.announce(loop.forecast())
+    result = session.run(loop.run(), loop.status)
     if loop.broken:
         session.withdraw(run_kind)
     if start.earlier_loops is None:

@@ -12,13 +12,25 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from random import Random
 from statistics import fmean
-from typing import Literal, Protocol
+from typing import Literal, NamedTuple, Protocol
 
 from ..asking.plan import Plan
-from .confirm import ORIGINAL, Effort, LoopVerdict, Pair, Run, confirm, repeats, unmeasured
+from .confirm import (
+    FIRST_PAIRS,
+    ORIGINAL,
+    Effort,
+    LoopVerdict,
+    Pair,
+    Run,
+    confirm,
+    confirm_in_packs,
+    repeats,
+    unmeasured,
+)
 
 PHASE = "search"
 FEWEST_RUNS = 3  # of a version in one step of a race; fewer cases than this are repeated
+USUAL_FURTHER_PAIRS = 3  # that a confirmation takes after its first sweep
 FEWEST_TO_HOLD_OUT = 5  # cases; a smaller set is all needed for training
 
 
@@ -53,6 +65,22 @@ class Subject(Protocol):
         """`count` rewrites of `parent`, given its training runs that fell short, worst first."""
 
 
+class Usual(NamedTuple):
+    """What a search takes on average in the simulated worlds, to forecast its cost."""
+
+    rounds: float  # the share of them that it uses
+    sweeps: float  # runs of each training case in a round
+    batches: float  # of runs, in a round
+
+
+@dataclass(frozen=True, kw_only=True)
+class Sweeps:
+    """The effort when a context answers a whole pack, so that every run covers all the cases."""
+
+    search: int  # of each version
+    confirmation: int  # of each side
+
+
 @dataclass(frozen=True, kw_only=True)
 class Budget:
     rounds: int
@@ -63,6 +91,9 @@ class Budget:
     confirmation: Effort
     held_out_share: float
     scratch_after: int | None = None  # rounds in a row with nothing kept, before one fresh start
+    # A loop is known by its budget's `repr`, which these came too late for.
+    packs: Sweeps | None = field(default=None, repr=False)  # in place of `confirmation`
+    usual: Usual = field(repr=False)
 
     def held_out(self, cases: int) -> int:
         """How many of a set's cases to hold out."""
@@ -76,9 +107,21 @@ TUNE = Budget(
     clean_sweeps=3,
     confirmation=Effort(pairs=14, batches=14),
     held_out_share=0.4,
+    usual=Usual(rounds=0.5, sweeps=1.3, batches=1.8),
 )
 TUNE_BY_HAND = replace(
-    TUNE, rounds=3, proposals=3, clean_sweeps=1, confirmation=Effort(pairs=20, batches=1, padding=3)
+    TUNE,
+    rounds=3,
+    proposals=3,
+    clean_sweeps=1,
+    confirmation=Effort(pairs=20, batches=1, padding=3),
+    usual=Usual(rounds=0.8, sweeps=1.7, batches=1.9),
+)
+TUNE_IN_PACKS = replace(
+    TUNE_BY_HAND,
+    rounds=2,
+    packs=Sweeps(search=2, confirmation=6),
+    usual=Usual(rounds=1, sweeps=6, batches=1),
 )
 IMPROVE = Budget(
     rounds=14,
@@ -88,6 +131,7 @@ IMPROVE = Budget(
     confirmation=Effort(pairs=40, batches=40),
     held_out_share=0.3,
     scratch_after=4,
+    usual=Usual(rounds=1, sweeps=1.9, batches=2.3),
 )
 IMPROVE_BY_HAND = replace(
     IMPROVE,
@@ -97,6 +141,7 @@ IMPROVE_BY_HAND = replace(
     clean_sweeps=1,
     confirmation=Effort(pairs=20, batches=3, padding=2),
     scratch_after=2,
+    usual=Usual(rounds=1, sweeps=2.5, batches=1.6),
 )
 
 
@@ -134,15 +179,14 @@ def search(
             return race.outcome("unmeasured")
         if finalist == ORIGINAL:
             return race.outcome("no-better" if race.failures(ORIGINAL) else "nothing-fails")
-    verdict, pairs = yield from confirm(
-        subject.measure,
-        finalist,
-        train,
-        held_out,
-        race.fixed(finalist),
-        budget.confirmation,
-        Random(seed),
-    )
+    rng = Random(seed)
+    if budget.packs:
+        sweeps = budget.packs.confirmation
+        test = confirm_in_packs(subject.measure, finalist, train, held_out, sweeps, rng)
+    else:
+        fixed = race.fixed(finalist)
+        test = confirm(subject.measure, finalist, train, held_out, fixed, budget.confirmation, rng)
+    verdict, pairs = yield from test
     return replace(race.outcome(verdict), finalist=finalist, pairs=pairs)
 
 
@@ -150,16 +194,44 @@ def most_calls(
     budget: Budget, n_train: int, n_held_out: int, candidate: bool = False
 ) -> tuple[int, int]:
     """The runs and the proposals that `search` never exceeds."""
-    confirming = 2 * budget.confirmation.most_pairs(n_train + n_held_out)
+    cases = n_train + n_held_out
+    confirming = 2 * budget.confirmation.most_pairs(cases)
+    if budget.packs:
+        confirming = 2 * budget.packs.confirmation * cases
+    proposals = budget.rounds * budget.proposals
     if candidate:
         return confirming, 0
+    if budget.packs:
+        return (1 + proposals) * budget.packs.search * n_train + confirming, proposals
     sweep = n_train * repeats(FEWEST_RUNS, n_train)
     sweeps = len(budget.bars) - 1
     screen = max((hard * repeats(FEWEST_RUNS, hard) for hard in range(n_train + 1)), default=0)
     # The best of a round may get every sweep, and extra repeats if the hard cases are few.
     each_round = (budget.proposals - 1) * screen + sweeps * sweep + FEWEST_RUNS
     original = max(sweeps, budget.clean_sweeps) * sweep
-    return original + budget.rounds * each_round + confirming, budget.rounds * budget.proposals
+    return original + budget.rounds * each_round + confirming, proposals
+
+
+class Likely(NamedTuple):
+    runs: float
+    batches: float  # of runs
+    rounds: float
+
+
+def likely_calls(budget: Budget, n_train: int, n_held_out: int, candidate: bool = False) -> Likely:
+    cases = n_train + n_held_out
+    rounds = 0 if candidate else max(1, budget.rounds * budget.usual.rounds)
+    if budget.packs:
+        first = budget.packs.search * n_train
+        confirming = 2 * budget.packs.confirmation * cases
+    else:
+        first = n_train * repeats(FEWEST_RUNS, n_train)
+        confirming = 2 * (cases * repeats(FIRST_PAIRS, cases) + USUAL_FURTHER_PAIRS)
+    runs = confirming + rounds * budget.usual.sweeps * max(n_train, FEWEST_RUNS)
+    batches = (1 if budget.packs else 2) + rounds * budget.usual.batches
+    if candidate:
+        return Likely(runs, batches, rounds)
+    return Likely(first + runs, 1 + batches, rounds)
 
 
 class _Race:
@@ -173,6 +245,8 @@ class _Race:
         self.budget = budget
         self.criticised = criticised
         self.depth = repeats(FEWEST_RUNS, len(train))  # runs of each case in one sweep
+        if budget.packs:
+            self.depth = budget.packs.search
         self.runs: defaultdict[int, dict[Run, float | None]] = defaultdict(dict)  # by version
         self.attempts: list[Attempt] = []
 
@@ -209,11 +283,15 @@ class _Race:
         rivals = [proposal.version for proposal in proposals if proposal.refused is None]
         failed = {run.case for version in self.runs for run in self.failures(version)}
         hard = [case for case in self.train if case in failed or case in self.criticised]
-        yield from self.measure(rivals, hard, repeats(FEWEST_RUNS, len(hard)))
+        if self.budget.packs:  # the other cases cost no more contexts, and this saves a sheet
+            yield from self.measure(rivals, self.train, self.depth)
+        else:
+            yield from self.measure(rivals, hard, repeats(FEWEST_RUNS, len(hard)))
         best = max(
             rivals, key=lambda rival: sum(self.gains(rival, leader).values()), default=leader
         )
         winner = leader
+        screened = "the training cases" if self.budget.packs else "the cases that had failed"
         for proposal in proposals:
             version = proposal.version
             if proposal.refused is not None:
@@ -225,9 +303,9 @@ class _Race:
             if not self.means(version):
                 reason = "None of its runs could be measured."
             elif self.lead(version, leader) <= self.budget.bars[0]:
-                reason = "It did no better than its parent on the cases that had failed."
+                reason = f"It did no better than its parent on {screened}."
             elif version != best:
-                reason = "Another rewrite did at least as well on the cases that had failed."
+                reason = f"Another rewrite did at least as well on {screened}."
             elif (yield from self.challenge(version, leader)):
                 winner = version
                 reason = "It beat its parent on the training cases."

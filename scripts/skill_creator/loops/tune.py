@@ -2,7 +2,10 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 
+from ..asking.costs import Work
+from ..asking.packs import packs_for
 from ..asking.plan import Answer, Plan, Request, Sample
 from ..asking.prompts import propose_request, tagged
 from ..common.data import as_dict
@@ -14,11 +17,19 @@ from ..skills.rules import MAX_DESCRIPTION
 from ..skills.skill import Skill
 from ..triggers.grading import grade_triggers
 from ..triggers.report import NEVER_TRIGGERED
-from ..triggers.running import BEST_OF, Listing, list_skill, measure_triggers, trigger_request
+from ..triggers.running import (
+    BEST_OF,
+    Listing,
+    forecast_triggers,
+    list_skill,
+    measure_triggers,
+    trigger_request,
+    trigger_work,
+)
 from ..triggers.sets import Query
 from .confirm import ORIGINAL, Run
 from .loop import Brief, Loop, Settings, Version
-from .search import Attempt
+from .search import Attempt, Likely
 
 FEWEST_PER_LABEL = 2  # one to train on and one to hold out
 QUOTE_WORDS = 8
@@ -62,6 +73,7 @@ class Tune(Loop):
         self.neighbours = neighbours
         self.their_queries = their_queries
         self._listings: dict[int, Listing] = {}
+        self._is_packed = settings.budget.packs is not None
         self._has_seen_a_load = False
         wanted = [place for place, query in enumerate(queries) if query.should_trigger]
         unwanted = [place for place, query in enumerate(queries) if not query.should_trigger]
@@ -82,6 +94,18 @@ class Tune(Loop):
         obvious_hit = 1
         return {"trigger": runs + obvious_hit + 2 * BEST_OF * len(self.their_queries)}
 
+    def work_for(self, likely: Likely) -> list[Work]:
+        listing = self.listing(ORIGINAL)
+        packs = 0.0
+        if sweeps := self.settings.budget.packs:
+            confirming = 2 * sweeps.confirmation
+            searching = (likely.runs - confirming * len(self.prompts)) / len(self.train)
+            packs = confirming * packs_for("trigger", len(self.prompts))
+            packs += searching * packs_for("trigger", len(self.train))
+        own = trigger_work(listing, self.prompts, likely.runs, packs)
+        theirs = forecast_triggers(listing, self.their_queries, BEST_OF - 1, self._is_packed)
+        return [replace(own, sheets=likely.batches), *theirs.work]
+
     def should_trigger(self, case: int) -> bool:
         return self.queries[case].should_trigger
 
@@ -93,11 +117,12 @@ class Tune(Loop):
             )
         return self._listings[version]
 
-    def measure(self, runs: Sequence[Run]) -> Plan[list[float | None]]:
-        answers = yield [
-            trigger_request(self.listing(run.version), self.prompts[run.case], self.sample(run))
-            for run in runs
-        ]
+    def _request_for(self, run: Run) -> Request:
+        query = self.prompts[run.case]
+        return trigger_request(self.listing(run.version), query, self.sample(run), self._is_packed)
+
+    def score(self, runs: Sequence[Run]) -> Plan[list[float | None]]:
+        answers = yield [self._request_for(run) for run in runs]
         self._has_seen_a_load |= any(answer.triggered for answer in answers)
         newest = max(run.version for run in runs)
         if not self._has_seen_a_load and newest != ORIGINAL and self.settings.is_by_adapter:
@@ -136,6 +161,7 @@ class Tune(Loop):
         return propose_request(
             fields,
             brief.sample,
+            longest=MAX_DESCRIPTION,
             skill_name=self.skill.name,
             body=self.skill.text[parse(self.skill.text).body :].strip()[:BODY_SHOWN],
             neighbours=about_neighbours(self.neighbours),
@@ -184,6 +210,7 @@ class Tune(Loop):
             [Query(query, should_trigger=False) for query in queries],
             f"{self.settings.phase} neighbours",
             1 if self.settings.is_self_assessed else None,
+            self._is_packed,
         )
         self.errors += [(run.query, run.error) for run in runs if run.error]
         grade = grade_triggers(runs)

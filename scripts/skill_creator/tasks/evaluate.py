@@ -24,7 +24,7 @@ from .feedback import PROMPT_ID
 from .grading import TaskGrade, grade_tasks
 from .inputs import Case, load_cases
 from .report import task_report
-from .running import Sides, measure_tasks, most_task_calls, planned
+from .running import Sides, forecast_tasks, measure_tasks, planned
 from .runs import NO_SKILL, OLD_SKILL, TaskResults
 from .same_reply import SameReply
 
@@ -77,7 +77,7 @@ def evaluate_tasks(
         cases = [commands.set_up(case) for case in chosen]
         for remark in _remarks(cases, commands):
             session.note(remark)
-        session.announce(most_task_calls(cases, options.has_baseline))
+        session.announce(forecast_tasks(sides, cases))
         results = TaskResults(
             skill_name=skill.name,
             cases=session.run(measure_tasks(sides, cases, session.phase, same_reply, commands)),
@@ -99,7 +99,7 @@ def evaluate_tasks(
             ),
             saved,
         )
-        session.finish()
+        session.finish(report)
     return replace(result, saved=saved, report=report)
 
 

@@ -3,8 +3,21 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
+from ..asking.costs import BYTES_PER_TOKEN, Work
+from ..asking.kinds import KINDS
 from ..asking.plan import CANNOT_TELL, Answer, Request, Sample
-from ..asking.prompts import MAX_NAMED, Question, fill, inline, judge_request, tagged
+from ..asking.prompts import (
+    MAX_INLINE,
+    MAX_NAMED,
+    Question,
+    fill,
+    inline,
+    judge_request,
+    size_of,
+    tagged,
+)
+from ..common.stats import mean
+from ..common.text import encode
 from ..skills.folders import SKILL_FILE
 from ..skills.secrets import without_secrets
 from ..skills.skill import Skill
@@ -88,35 +101,55 @@ def _about_outputs(
     given = case.shown_files
     inputs = inline(with_documents_as_text(given))
     shows_all = inputs.is_complete
-    shown = []
+    parts = {}  # by tag
     files = [replace(file, name=f"inputs/{file.name}") for file in given if not file.is_lost]
     shows_steps = all(output.steps is not None for output in outputs.values())
     for tag, output in outputs.items():
         written = inline(shareable(with_documents_as_text(output.files), WITHHELD))
         shows_all = shows_all and written.is_complete
-        parts = [output.output, written.text, _about_deleted(output)]
-        shown.append(tagged(tag, "\n".join(filter(None, parts)).strip() or "(empty)"))
+        texts = [output.output, written.text, _about_deleted(output)]
+        parts[tag] = "\n".join(filter(None, texts)).strip() or "(empty)"
         if shows_steps:
-            shown.append(tagged(f"steps-of-{tag}", _about_steps(output)))
+            parts[f"steps-of-{tag}"] = _about_steps(output)
         copies = shareable(output.files, WITHHELD)
         files += [replace(file, name=f"{tag}/{file.name}") for file in copies if not file.is_lost]
-    if shows_steps:
-        shown.append(fill("judge-steps"))
     is_partly_seen = not shows_all or any(is_document(file.name) for file in files)
     if shows_steps or is_partly_seen or case.task.needs_tools:
         questions = [Question(text, [*choices, CANNOT_TELL]) for text, choices in questions]
-    words = {
+    parts = {tag: without_secrets(text, WITHHELD) for tag, text in parts.items()}
+    after = fill("judge-steps") if shows_steps else ""
+    terser = {
         "task": case.task.request,
         "inputs": tagged("input-files", inputs.text),
         "expected": tagged("what-a-good-result-looks-like", case.task.expected),
-        "outputs": without_secrets("".join(shown).strip(), WITHHELD),
+        "outputs": _between_tags(parts, after),
     }
-    terser = dict(words)
     made = [file for output in outputs.values() for file in output.files]
-    words["outputs"] = Passwords([*case.files, *made]).hide(words["outputs"], WITHHELD)
+    passwords = Passwords([*case.files, *made])
+    parts = {tag: passwords.hide(text, WITHHELD) for tag, text in parts.items()}
     if template == "judge" and not shows_steps:
-        words["outputs"] += f"\n{fill('judge-no-steps').rstrip()}"
-    return judge_request(template, words, questions, sample, files, terser)
+        after = fill("judge-no-steps")
+    material = {
+        **{tag[0].upper() + tag[1:].replace("-", " "): text for tag, text in parts.items()},
+        "Request": case.task.request,
+        "What a good result looks like": case.task.expected,
+        "Input files": inputs.text,
+    }
+    return judge_request(
+        template,
+        terser | {"outputs": _between_tags(parts, after)},
+        questions,
+        sample,
+        files,
+        terser,
+        material=material,
+        # Across several comparisons, the output that keeps coming back would be the original's.
+        is_packable=template == "judge" and not is_partly_seen,
+    )
+
+
+def _between_tags(parts: Mapping[str, str], after: str) -> str:
+    return ("".join(tagged(tag, text) for tag, text in parts.items()) + after).strip()
 
 
 def _about_deleted(output: Answer) -> str:
@@ -126,3 +159,24 @@ def _about_deleted(output: Answer) -> str:
 def _about_steps(output: Answer) -> str:
     text = steps_as_text(output.steps or ())
     return f"(As the agent itself listed them.)\n{text}" if output.steps_self_reported else text
+
+
+def _mean_size(cases: Sequence[Case]) -> float:
+    """Of what a prompt gives of a case."""
+
+    def size(case: Case) -> int:
+        inputs = sum(len(file.text or "") for file in case.files)
+        return len(encode(case.task.request)) + min(inputs, MAX_INLINE)
+
+    return mean(map(size, cases)) or 0
+
+
+def task_work(skill: Skill | None, runs: Sequence[Case]) -> Work:
+    guide = len(encode(_with_resources(skill))) if skill else 0
+    return Work(kind="task", rows=len(runs), size=size_of("task") + guide + _mean_size(runs))
+
+
+def judge_work(runs: Sequence[Case], outputs: int = 1) -> Work:
+    replies = outputs * KINDS["task"].reply_tokens * BYTES_PER_TOKEN
+    size = size_of("judge") + _mean_size(runs) + replies
+    return Work(kind="judge", rows=len(runs), size=size, shared=size_of("judge"))

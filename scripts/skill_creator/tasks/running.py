@@ -8,6 +8,8 @@ from functools import partial
 from itertools import islice
 from typing import NamedTuple
 
+from ..asking.costs import Forecast
+from ..asking.packs import packs_for
 from ..asking.plan import CANNOT_TELL, Answer, Judgement, Plan, Request, Sample
 from ..common.snapshots import File, fingerprint
 from ..skills.secrets import without_secrets
@@ -18,7 +20,7 @@ from .checks import Check
 from .commands import Commands
 from .inputs import Case
 from .outputs import NO_STEPS, Outcome, Output, Passwords
-from .requests import checks_request, compare_request, task_request
+from .requests import checks_request, compare_request, judge_work, task_request, task_work
 from .runs import CaseResult, Grade, Preference, TaskRun
 from .same_reply import SameReply
 from .trials import Done, Trial
@@ -261,8 +263,15 @@ def _result(task: Task, new: Sequence[Tried], old: Sequence[Tried]) -> CaseResul
     )
 
 
-def most_task_calls(cases: Sequence[Case], has_baseline: bool) -> dict[str, int]:
-    sides = 2 if has_baseline else 1
-    compared = sum(case.runs for case in cases if case.task.is_compared and has_baseline)
-    judged = sum(case.runs for case in cases if case.task.questions)
-    return {"task": sides * sum(case.runs for case in cases), "judge": compared + sides * judged}
+def forecast_tasks(sides: Sides, cases: Sequence[Case]) -> Forecast:
+    runs = [case for case in cases for _ in range(case.runs)]
+    judged = [case for case in runs if case.task.questions]
+    compared = [case for case in runs if case.task.is_compared and sides.has_baseline]
+    work = [task_work(sides.skill, runs)]
+    if sides.has_baseline:
+        work.append(replace(task_work(sides.baseline, runs), sheets=0))
+        judged *= 2
+    work.append(replace(judge_work(judged), packs=packs_for("judge", len(judged))))
+    work.append(replace(judge_work(compared, outputs=2), sheets=0 if judged else 1))
+    most = {"task": len(runs) * (2 if sides.has_baseline else 1), "judge": len(judged + compared)}
+    return Forecast(most, work)

@@ -18,7 +18,7 @@ from ..skills.rules import given_description
 from ..skills.skill import Skill, load_neighbours, require_triggering, with_files
 from .grading import TriggerGrade, grade_triggers
 from .report import trigger_report
-from .running import BEST_OF, Listing, list_skill, measure_triggers
+from .running import Listing, forecast_triggers, list_skill, measure_triggers
 from .sets import TriggerRun, read_queries
 
 
@@ -61,8 +61,9 @@ def evaluate_triggers(
     answerer = answerers.by_kind["trigger"]
 
     def measure(session: Session, job: str, listed: Listing) -> TriggerEval:
-        session.announce({"trigger": len(queries) * (runs or BEST_OF)})
-        results = session.run(measure_triggers(listed, queries, session.phase, runs))
+        is_packed = answerers.packs("trigger")
+        session.announce(forecast_triggers(listed, [one.query for one in queries], runs, is_packed))
+        results = session.run(measure_triggers(listed, queries, session.phase, runs, is_packed))
         grade = grade_triggers(results, skill.name, session.answered_by).held_to(threshold)
         result = TriggerEval(**as_dict(grade), description=listed.description, results=results)
         files = {
@@ -93,5 +94,5 @@ def evaluate_triggers(
         if challenger is None:
             assert result.saved
             workspace.remember(own_description, result.saved)
-        session.finish()
+        session.finish(result.report)
     return replace(result, incumbent=incumbent)

@@ -73,6 +73,10 @@ class TriggerGrade:
         has_pairs = self.comparison is None or self.comparison.pairs > 0
         return self.summary.accuracy is not None and has_pairs
 
+    @property
+    def is_packed(self) -> bool:
+        return any(entry.packed for entry in self.answered_by)
+
     def held_to(self, threshold: float | None) -> "TriggerGrade":
         doubt = stats.TOO_MANY_GAPS if self.summary.has_too_many_gaps else None
         return replace(self, threshold=stats.hold_to(threshold, self.summary.accuracy, doubt))
@@ -153,6 +157,8 @@ def compare_triggers(challenger: TriggerGrade, incumbent: TriggerGrade) -> Compa
     verdict: ComparisonVerdict = "too-few"
     if p_value is None or stats.too_many_unmeasured(total - len(pairs), total):
         verdict = "unmeasured"
+    elif p_value <= stats.ALPHA and (challenger.is_packed or incumbent.is_packed):
+        p_value = None  # one context's leaning may have changed all of those queries at once
     elif p_value <= stats.ALPHA:
         verdict = "won" if len(fixed) > len(broken) else "lost"
     elif len(fixed) == len(broken) and len(pairs) >= stats.FEWEST_DECISIVE:

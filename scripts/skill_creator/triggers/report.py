@@ -24,6 +24,10 @@ NEVER_TRIGGERED = (
     "No query ever triggered the skill. "
     "Suspect the adapter or the installation before the description."
 )
+PACKED = (
+    "Answers from one context can change together. To tell a gain from noise, put the description "
+    "in a file and run `tune --candidate FILE`, or measure both again with --no-packs."
+)
 RATES = {
     "accuracy": "went the right way",
     "precision": "triggers were wanted",
@@ -44,7 +48,7 @@ def trigger_report(grade: TriggerGrade) -> Report:
     tone: Tone = "good" if is_clean else "warn"
     sections = [Section("Rates over queries", _charts(grade), is_counted=False)]
     if comparison := grade.comparison:
-        verdict = _about_comparison(comparison) + verdict
+        verdict = _about_comparison(comparison, grade.is_packed) + verdict
         tone = tone_of(comparison.verdict)
         sections += [
             Section("Descriptions", [_descriptions(comparison)], is_counted=False),
@@ -87,7 +91,7 @@ def _about_grade(grade: TriggerGrade) -> list[str]:
     return lines
 
 
-def _about_comparison(comparison: Comparison) -> list[str]:
+def _about_comparison(comparison: Comparison, is_packed: bool) -> list[str]:
     pairs = count(comparison.pairs, "paired query", "paired queries")
     fixed = len(comparison.fixed)
     broken = len(comparison.broken)
@@ -96,7 +100,10 @@ def _about_comparison(comparison: Comparison) -> list[str]:
         f"Of {pairs}, it fixes {fixed:,} and breaks {broken:,}: "
         f"{points(comparison.delta)} ({span_of_points(comparison.interval)}).",
     ]
-    if comparison.verdict == "too-few":
+    if comparison.verdict == "too-few" and is_packed:
+        lines[0] = "No verdict: the answers were packed."
+        lines.append(PACKED)
+    elif comparison.verdict == "too-few":
         lines.append(
             f"A verdict needs at least {FEWEST_DECISIVE} queries that change, all one way."
         )

@@ -4,16 +4,21 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from ..asking.plan import Plan, Request, Sample
-from ..asking.prompts import fill
+from ..asking.costs import Forecast, Work
+from ..asking.packs import packs_for
+from ..asking.plan import Packing, Plan, Request, Sample
+from ..asking.prompts import fill, size_of
 from ..common.data import Json
 from ..common.snapshots import File
+from ..common.stats import mean
+from ..common.text import encode
 from ..skills.folders import SKILL_FILE
 from ..skills.frontmatter import parse, set_description
 from ..skills.skill import Skill
 from .sets import Query, TriggerRun
 
 BEST_OF = 3
+USUALLY_SPLIT = 0.05  # the share of queries whose first two runs differ
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -67,7 +72,11 @@ def list_skill(
     )
 
 
-def trigger_request(listing: Listing, query: str, sample: Sample) -> Request:
+def trigger_request(
+    listing: Listing, query: str, sample: Sample, is_packable: bool = False
+) -> Request:
+    # A pack shows one listing, and no query twice.
+    packing = Packing(query, listing.text, group=(listing.name, listing.text, sample))
     return Request(
         kind="trigger",
         sample=sample,
@@ -81,18 +90,41 @@ def trigger_request(listing: Listing, query: str, sample: Sample) -> Request:
         },
         unprompted=listing.unprompted,
         skill=listing.copy,
+        packing=packing if is_packable else None,
     )
 
 
+def trigger_work(listing: Listing, queries: Sequence[str], rows: float, packs: float = 0) -> Work:
+    shared = size_of("trigger") + len(encode(listing.text))
+    size = shared + (mean(len(encode(query)) for query in queries) or 0)
+    return Work(kind="trigger", rows=rows, size=size, shared=shared, packs=packs)
+
+
+def forecast_triggers(
+    listing: Listing, queries: Sequence[str], runs: int | None, is_packed: bool
+) -> Forecast:
+    sweeps = runs or BEST_OF - 1
+    packs = sweeps * packs_for("trigger", len(queries)) if is_packed else 0
+    work = [trigger_work(listing, queries, sweeps * len(queries), packs)]
+    if not runs:
+        work.append(trigger_work(listing, queries, USUALLY_SPLIT * len(queries)))
+    return Forecast({"trigger": len(queries) * (runs or BEST_OF)}, work)
+
+
 def measure_triggers(
-    listing: Listing, queries: Sequence[Query], phase: str, runs: int | None
+    listing: Listing, queries: Sequence[Query], phase: str, runs: int | None, is_packed: bool
 ) -> Plan[list[TriggerRun]]:
-    """`runs` runs of each query or, by default, the best of three: a third only if it decides."""
+    """`runs` runs of each query or, by default, the best of three: a third only if it decides.
+
+    The third is never packed.
+    """
     results: dict[Query, list[TriggerRun]] = {query: [] for query in queries}
 
-    def ask(wanted: Sequence[Query], repeats: Sequence[int]) -> Plan[None]:
+    def ask(wanted: Sequence[Query], repeats: Sequence[int], is_packable: bool) -> Plan[None]:
         samples = [Sample(phase, repeat) for repeat in repeats]
-        answers = yield [trigger_request(listing, q.query, one) for one in samples for q in wanted]
+        answers = yield [
+            trigger_request(listing, q.query, one, is_packable) for one in samples for q in wanted
+        ]
         for query, answer in zip(list(wanted) * len(samples), answers, strict=True):
             run = TriggerRun(
                 query=query.query,
@@ -104,8 +136,8 @@ def measure_triggers(
             )
             results[query].append(run)
 
-    yield from ask(queries, range(runs or BEST_OF - 1))
+    yield from ask(queries, range(runs or BEST_OF - 1), is_packed)
     if not runs:
         split = [query for query, (one, two) in results.items() if one.triggered != two.triggered]
-        yield from ask(split, [BEST_OF - 1])
+        yield from ask(split, [BEST_OF - 1], is_packable=False)
     return [run for query_runs in results.values() for run in query_runs]

@@ -1,0 +1,139 @@
+"""The worksheet page: a job's open sheet, and every answer that it was given before."""
+
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from ..common.data import Json, as_dict
+from ..common.provenance import Method
+from ..common.snapshots import digest
+from ..render.markup import asset, document, tag
+from ..skills.secrets import without_secrets
+from .kinds import KINDS
+from .log import Entry
+from .packs import label_of, pack_prompt, rule_of
+from .plan import Answer, Request
+from .replies import REWRITE_TAG
+
+REQUEST_FIELDS = ("query", "task", "questions", "name_skill", "target", "file")
+STAGED_FIELDS = ("install", "skill_dir", "files", "input_dir", "output_dir")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Job:
+    workspace: str  # its id
+    skill: str
+    command: str
+    answerer: str
+    method: Method | None
+    sheets: int  # these two are what the whole job will probably take
+    contexts: int
+    download: Path
+    is_finished: bool = False
+    report: Path | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Context:
+    """What one fresh context is given: a row, or a pack of them. The mappings are by request."""
+
+    requests: Sequence[Request]
+    is_open: bool
+    row_ids: Mapping[str, str]
+    entries: Mapping[str, Entry | None]  # the latest in the log, usable or not
+    problems: Mapping[str, str | None]  # why a row is asked again, or its answer was refused
+
+    @property
+    def is_pack(self) -> bool:
+        return len(self.requests) > 1
+
+
+@dataclass(frozen=True, kw_only=True)
+class Sheet:
+    stage: str
+    contexts: Sequence[Context]
+
+
+class _Paragraphs:
+    """Prompts repeat a long listing or a whole skill, which the page holds only once."""
+
+    def __init__(self) -> None:
+        self.places: dict[str, int] = {}
+
+    def of(self, text: str) -> list[int]:
+        return [self.places.setdefault(part, len(self.places)) for part in text.split("\n\n")]
+
+
+def worksheet_page(job: Job, sheets: Sequence[Sheet], open_rows: Mapping[str, Json]) -> str:
+    """`open_rows` are those of worksheet.json, by request."""
+    paragraphs = _Paragraphs()
+    shown = [
+        {
+            "stage": sheet.stage,
+            "contexts": [_context(one, job, open_rows, paragraphs) for one in sheet.contexts],
+        }
+        for sheet in sheets
+    ]
+    data = {
+        **as_dict(job),
+        "download": str(job.download),
+        "download_name": job.download.name,
+        "report": job.report and job.report.name,  # it lies beside the page
+        "so_far": shown,
+        "paragraphs": list(paragraphs.places),
+        "kinds": {name: {"title": kind.title, "field": kind.field} for name, kind in KINDS.items()},
+        "rewrite_tag": REWRITE_TAG,
+    }
+    holder = tag("div", id="job", data_job=json.dumps(data, ensure_ascii=False))
+    title = f"{job.skill} · {job.command} · worksheet"
+    return document(title, "worksheet", asset("worksheet.html"), holder)
+
+
+def _context(
+    context: Context, job: Job, open_rows: Mapping[str, Json], paragraphs: _Paragraphs
+) -> Json:
+    first = context.requests[0]
+    kind = KINDS[first.kind]
+    staged = open_rows.get(first.id, {})
+    shown: Json = {"kind": first.kind, "method": kind.method(job.method)}
+    if context.is_pack:
+        shown["pack"] = rule_of(first.kind).form(first.fields)
+        shown["prompt"] = paragraphs.of(pack_prompt(context.requests))
+    elif staged:
+        shown |= {name: staged[name] for name in STAGED_FIELDS if staged.get(name)}
+        shown["prompt"] = paragraphs.of(staged["prompt"])
+    elif not (kind.does_work or first.skill or first.files):
+        # The others need their files again, and a task's prompt would show a judge its side.
+        shown["prompt"] = paragraphs.of(first.prompt)
+    shown["rows"] = [_row(request, context, paragraphs) for request in context.requests]
+    return shown
+
+
+def _row(request: Request, context: Context, paragraphs: _Paragraphs) -> Json:
+    entry = context.entries[request.id]
+    return {
+        "id": context.row_ids[request.id],
+        "label": label_of(request.id),
+        **{name: request.fields[name] for name in REQUEST_FIELDS if name in request.fields},
+        "material": [(title, paragraphs.of(text)) for title, text in request.material.items()],
+        "longest": request.longest,
+        "revision": digest(entry.source, entry.stamp) if entry else "",
+        "recorded": _recorded(entry.answer) if entry and not context.is_open else None,
+        "problem": context.problems[request.id],
+    }
+
+
+def _recorded(answer: Answer) -> Json:
+    if answer.error:
+        return {"error": answer.error}
+    return {
+        "triggered": answer.triggered,
+        "evidence": answer.evidence,
+        "verdicts": [
+            {"choice": verdict.choice, "evidence": without_secrets(verdict.evidence)}
+            for verdict in answer.verdicts
+        ],
+        "text": without_secrets(answer.output or answer.text),
+        "files": [file.name for file in answer.files if not file.name.startswith(".git/")],
+    }
