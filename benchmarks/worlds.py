@@ -16,6 +16,7 @@ from statistics import NormalDist, fmean
 
 Normal = tuple[float, float]  # mean, standard deviation
 
+JUDGE_SKILL = 4
 # Equally likely points of a standard normal, for averaging over the noise of a run.
 QUANTILES = [NormalDist().inv_cdf((step + 0.5) / 21) for step in range(21)]
 
@@ -36,10 +37,16 @@ class TriggerWorld:
     scatter: float = 1  # the spread of what it adds to each query apart
     overfit: float = 2  # what it adds to the failures it was shown
     sharpness: float = 1  # scales the logits in a run: large is noiseless, small is a coin toss
+    context_spread: float = 0  # of what one context adds to the logit of every query that it gets
 
     def __post_init__(self) -> None:
         start, self._rewrites, self._runs = _streams(self.seed)
         self._logits = [[start.gauss(*self.start) for _ in range(self.cases + self.unseen)]]
+        self._contexts = Random(f"contexts {self.seed}")
+        self._lean = 0.0
+
+    def new_context(self) -> None:
+        self._lean = self._contexts.gauss(0, self.context_spread)
 
     def rewrite(self, parent: int, shown_failures: Collection[int]) -> int:
         shift = self._rewrites.gauss(*self.shift)
@@ -51,7 +58,8 @@ class TriggerWorld:
 
     def run(self, version: int, case: int) -> bool:
         """Whether the description answered the query rightly this time."""
-        return self._runs.random() < sigmoid(self.sharpness * self._logits[version][case])
+        logit = self.sharpness * self._logits[version][case] + self._lean
+        return self._runs.random() < sigmoid(logit)
 
     def score(self, version: int, case: int) -> float:
         return float(self.run(version, case))
@@ -77,6 +85,8 @@ class TaskWorld:
     boost: float = 3
     damage: float = 2
     sharpness: float = 1  # as in TriggerWorld; noiseless also needs a `run_spread` of 0
+    is_judged: bool = False  # otherwise the checks are rules
+    context_spread: float = 0  # of a judge's leniency, which all of its verdicts share
 
     def __post_init__(self) -> None:
         start, self._rewrites, self._runs = _streams(self.seed)
@@ -85,6 +95,16 @@ class TaskWorld:
             [start.gauss(0, self.case_spread) for _ in range(self.checks)]
             for _ in range(self.cases + self.unseen)
         ]
+        self._contexts = Random(f"contexts {self.seed}")
+        self._lean = 0.0
+
+    def new_context(self) -> None:
+        self._lean = self._contexts.gauss(0, self.context_spread)
+
+    def judge(self, has_passed: bool) -> bool:
+        """A judge with no leaning is wrong about one time in 50."""
+        logit = (JUDGE_SKILL if has_passed else -JUDGE_SKILL) + self._lean
+        return self._contexts.random() < sigmoid(logit)
 
     def rewrite(self, parent: int, shown_failures: Collection[int]) -> int:
         """The failures make no difference here: this world has no overfitting."""

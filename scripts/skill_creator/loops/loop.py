@@ -167,7 +167,7 @@ class Loop(ABC):
         likely = likely_calls(budget, len(self.train), len(self.held_out), is_own)
         rewrites = Work(
             kind="propose",
-            rows=likely.rounds * budget.proposals,
+            rows=budget.proposals_in(likely.rounds),
             size=len(encode(self.skill.text)) + USUAL_BRIEF,
             sheets=likely.rounds,
         )

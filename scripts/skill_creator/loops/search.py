@@ -69,8 +69,8 @@ class Usual(NamedTuple):
     """What a search takes on average in the simulated worlds, to forecast its cost."""
 
     rounds: float  # the share of them that it uses
-    sweeps: float  # runs of each training case in a round
-    batches: float  # of runs, in a round
+    sweeps: float = 0  # runs of each training case in a round; with packs it is not in doubt
+    batches: float = 1  # of runs, in a round
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -94,6 +94,10 @@ class Budget:
     # A loop is known by its budget's `repr`, which these came too late for.
     packs: Sweeps | None = field(default=None, repr=False)  # in place of `confirmation`
     usual: Usual = field(repr=False)
+    first_extra: int = field(default=0, repr=False)  # more proposals in the first round
+
+    def proposals_in(self, rounds: float) -> float:
+        return rounds * self.proposals + (self.first_extra if rounds else 0)
 
     def held_out(self, cases: int) -> int:
         """How many of a set's cases to hold out."""
@@ -120,8 +124,10 @@ TUNE_BY_HAND = replace(
 TUNE_IN_PACKS = replace(
     TUNE_BY_HAND,
     rounds=2,
+    proposals=2,
+    first_extra=1,
     packs=Sweeps(search=2, confirmation=6),
-    usual=Usual(rounds=1, sweeps=6, batches=1),
+    usual=Usual(rounds=1),
 )
 IMPROVE = Budget(
     rounds=14,
@@ -141,7 +147,7 @@ IMPROVE_BY_HAND = replace(
     clean_sweeps=1,
     confirmation=Effort(pairs=20, batches=3, padding=2),
     scratch_after=2,
-    usual=Usual(rounds=1, sweeps=2.5, batches=1.6),
+    usual=Usual(rounds=1, sweeps=2.3, batches=0.9),
 )
 
 
@@ -198,7 +204,7 @@ def most_calls(
     confirming = 2 * budget.confirmation.most_pairs(cases)
     if budget.packs:
         confirming = 2 * budget.packs.confirmation * cases
-    proposals = budget.rounds * budget.proposals
+    proposals = int(budget.proposals_in(budget.rounds))
     if candidate:
         return confirming, 0
     if budget.packs:
@@ -216,22 +222,24 @@ class Likely(NamedTuple):
     runs: float
     batches: float  # of runs
     rounds: float
+    sweeps: float = 0  # of the training cases, in a packed search
 
 
 def likely_calls(budget: Budget, n_train: int, n_held_out: int, candidate: bool = False) -> Likely:
     cases = n_train + n_held_out
     rounds = 0 if candidate else max(1, budget.rounds * budget.usual.rounds)
     if budget.packs:
-        first = budget.packs.search * n_train
-        confirming = 2 * budget.packs.confirmation * cases
-    else:
-        first = n_train * repeats(FEWEST_RUNS, n_train)
-        confirming = 2 * (cases * repeats(FIRST_PAIRS, cases) + USUAL_FURTHER_PAIRS)
-    runs = confirming + rounds * budget.usual.sweeps * max(n_train, FEWEST_RUNS)
-    batches = (1 if budget.packs else 2) + rounds * budget.usual.batches
-    if candidate:
-        return Likely(runs, batches, rounds)
-    return Likely(first + runs, 1 + batches, rounds)
+        versions = 0 if candidate else 1 + budget.proposals_in(rounds)
+        sweeps = versions * budget.packs.search
+        runs = sweeps * n_train + 2 * budget.packs.confirmation * cases
+        return Likely(runs, 1 if candidate else rounds + 2, rounds, sweeps)
+    runs = 2 * (cases * repeats(FIRST_PAIRS, cases) + USUAL_FURTHER_PAIRS)
+    batches = min(budget.confirmation.batches, USUAL_FURTHER_PAIRS) / 2 + 1
+    if not candidate:
+        sweep = n_train * repeats(FEWEST_RUNS, n_train)
+        runs += sweep * (1 + rounds * budget.usual.sweeps)
+        batches += 1 + rounds * budget.usual.batches
+    return Likely(runs, batches, rounds)
 
 
 class _Race:
@@ -269,6 +277,8 @@ class _Race:
             if from_scratch:
                 scratch_after = None
             count = 1 if from_scratch else self.budget.proposals
+            if not self.attempts:
+                count += self.budget.first_extra
             tried = tuple(self.attempts)
             proposals = yield from self.subject.propose(
                 leader, failures, tried, count, from_scratch

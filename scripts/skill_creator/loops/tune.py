@@ -98,10 +98,8 @@ class Tune(Loop):
         listing = self.listing(ORIGINAL)
         packs = 0.0
         if sweeps := self.settings.budget.packs:
-            confirming = 2 * sweeps.confirmation
-            searching = (likely.runs - confirming * len(self.prompts)) / len(self.train)
-            packs = confirming * packs_for("trigger", len(self.prompts))
-            packs += searching * packs_for("trigger", len(self.train))
+            packs = 2 * sweeps.confirmation * packs_for("trigger", len(self.prompts))
+            packs += likely.sweeps * packs_for("trigger", len(self.train))
         own = trigger_work(listing, self.prompts, likely.runs, packs)
         theirs = forecast_triggers(listing, self.their_queries, BEST_OF - 1, self._is_packed)
         return [replace(own, sheets=likely.batches), *theirs.work]
