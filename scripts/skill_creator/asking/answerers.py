@@ -99,7 +99,7 @@ class Answerers:
     def packs(self, kind: str) -> bool:
         """Whether such requests are packed: only opinions are, and only on a worksheet."""
         is_opinion = KINDS[kind].method(self.options.method) != "observed"
-        return is_opinion and self.is_by_hand(kind) and not self.options.no_packs
+        return is_opinion and self.of(kind).adapter is None and not self.options.no_packs
 
     def of(self, kind: str) -> Answerer:
         """A kind that its adapter turns out not to support is answered by hand."""
