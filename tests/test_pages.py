@@ -1,6 +1,5 @@
-"""The worksheet page and the reports, opened from a file in headless Chromium."""
+"""The reports, opened from a file in headless Chromium."""
 
-import base64
 import json
 import os
 import re
@@ -13,7 +12,7 @@ from pathlib import Path
 
 import pytest
 
-from skill_creator.asking.sheets import worksheet_page
+from browsing import HOSTILE, PIXEL, download, elements, visiting
 from skill_creator.common.provenance import AnsweredBy
 from skill_creator.common.snapshots import File, load_file, stored_name, text_file
 from skill_creator.common.steps import Step as Call
@@ -33,115 +32,8 @@ from skill_creator.triggers.report import trigger_report
 from skill_creator.triggers.sets import TriggerRun
 
 CLI = Path(__file__).parents[1] / "scripts" / "cli.py"
-HOSTILE = "</script></textarea></title>\"'><img src=x onerror=alert(1)><!-- &amp; 发票 " + "W" * 120
-PIXEL = base64.b64decode("R0lGODlhAQABAIAAAAAAAP///yH5BAEAAAAALAAAAAABAAEAAAIBRAA7")
-NO_STORAGE = "Object.defineProperty(window, 'localStorage', {get() { throw new Error('denied') }})"
 
-
-@pytest.fixture
-def visit(browser, tmp_path):
-    """Opens a page. Any request, script error or breach of the page's policy fails the test."""
-    contexts, faults = [], []
-
-    def open_page(html, before="", **options):
-        path = tmp_path / "page.html"
-        path.write_text(html, encoding="utf-8")
-        contexts.append(
-            browser.new_context(permissions=["clipboard-read", "clipboard-write"], **options)
-        )
-        page = contexts[-1].new_page()
-        own = (path.as_uri(), "data:", "blob:")
-        page.on(
-            "request", lambda request: request.url.startswith(own) or faults.append(request.url)
-        )
-        page.on("console", lambda message: faults.append(message.text))
-        page.on("pageerror", lambda error: faults.append(error))
-        page.add_init_script(before)
-        page.goto(path.as_uri())
-        return page
-
-    open_page.faults = faults
-    yield open_page
-    for context in contexts:
-        context.close()
-    assert faults == []
-
-
-def press(page, keys):
-    for key in keys.split():
-        page.keyboard.press(key)
-
-
-def paste(page, text):
-    page.evaluate("text => navigator.clipboard.writeText(text)", text)
-    press(page, "ControlOrMeta+v")
-
-
-def copied(page, key="c"):
-    press(page, key)
-    page.locator("#status", has_text="Copied").wait_for()
-    return page.evaluate("navigator.clipboard.readText()")
-
-
-def download(page, key="d"):
-    with page.expect_download() as started:
-        press(page, key)
-    return started.value
-
-
-def answers(page):
-    file = download(page)
-    records = json.loads(file.path().read_text(encoding="utf-8"))
-    assert file.suggested_filename == "answers.json"
-    assert {(one.pop("format_version"), one.pop("workspace")) for one in records} == {(1, "w1")}
-    return {record.pop("id"): record for record in records}
-
-
-def row(name, kind="trigger", **fields):
-    subject = {"trigger": {"query": f"query {name}"}, "task": {"task": f"task {name}"}}.get(
-        kind, {}
-    )
-    common = {
-        "id": name,
-        "kind": kind,
-        "prompt": f"prompt {name}",
-        "workspace": "w1",
-        "method": "opinion",
-    }
-    return common | subject | fields
-
-
-def judge_row(name, *choices):
-    questions = [{"text": f"question {n}", "choices": list(own)} for n, own in enumerate(choices)]
-    return row(name, "judge", questions=questions)
-
-
-def command(*arguments):
-    words = [sys.executable, str(CLI), *map(str, arguments)]
-    return subprocess.run(words, capture_output=True, encoding="utf-8", check=False)
-
-
-@pytest.fixture
-def skill(tmp_path, monkeypatch):
-    monkeypatch.setenv("TMPDIR", str(tmp_path))
-    folder = tmp_path / "bills"
-    (folder / "evals").mkdir(parents=True)
-    head = (
-        "name: bills\ndescription: Add up bills by supplier. Use when the user has bills to total."
-    )
-    (folder / "SKILL.md").write_text(f"---\n{head}\n---\nAdd them up.\n")
-    queries = [
-        {"query": "total my bills", "should_trigger": True},
-        {"query": HOSTILE, "should_trigger": False},
-    ]
-    (folder / "evals/triggers.json").write_text(json.dumps(queries))
-    tasks = [{"id": 1, "prompt": "Total these:\n3 and 4", "expectations": ["It says 7"]}]
-    (folder / "evals/evals.json").write_text(json.dumps({"evals": tasks}))
-    return folder
-
-
-def workspace_page(skill, name):
-    return (skill.with_name("bills-workspace") / name).read_text(encoding="utf-8")
+visit = pytest.fixture(visiting, name="visit")
 
 
 # Sample results, with `text` wherever somebody else's words can stand.
@@ -293,24 +185,6 @@ REPORTS = {
     "tune": lambda text: loop_page(loop_result(text, command="tune")),
     "audit": lambda text: audit_page(library(text)),
 }
-PAGES = REPORTS | {
-    "observed": lambda text: worksheet_page(
-        [
-            row(
-                text,
-                "task",
-                task=text,
-                method="observed",
-                skill_dir=text,
-                files=[text],
-                output_dir=text,
-            )
-        ]
-    ),
-    "judge": lambda text: worksheet_page(
-        [row(text, "judge", questions=[{"text": text, "choices": ["yes", "no"]}])]
-    ),
-}
 
 
 # Every page.
@@ -322,15 +196,10 @@ def test_only_what_tag_made_is_markup():
     assert "<b" not in tag("p", f"{bold}!")
 
 
-@pytest.mark.parametrize("name", PAGES)
+@pytest.mark.parametrize("name", REPORTS)
 def test_hostile_text_stays_text_and_fits_a_phone(visit, name):
-    def elements(page):
-        return page.evaluate(
-            "[...document.querySelectorAll('*')].map(e => [e.tagName, e.attributes.length])"
-        )
-
-    page = visit(PAGES[name](HOSTILE), viewport={"width": 360, "height": 700})
-    assert elements(page) == elements(visit(PAGES[name]("harmless")))
+    page = visit(REPORTS[name](HOSTILE), viewport={"width": 360, "height": 700})
+    assert elements(page) == elements(visit(REPORTS[name]("harmless")))
     page.evaluate("document.querySelectorAll('details').forEach(fold => fold.open = true)")
     assert HOSTILE in page.inner_text("main")
     assert page.evaluate("document.documentElement.scrollWidth") == 360
@@ -384,190 +253,12 @@ def test_text_has_enough_contrast(visit, scheme):
 
 
 def test_pages_are_the_same_bytes_in_another_process():
-    code = "import test_pages as t; print(ascii([make('x') for make in t.PAGES.values()]))"
+    code = "import test_pages as t; print(ascii([make('x') for make in t.REPORTS.values()]))"
     paths = os.pathsep.join([str(CLI.parent), str(Path(__file__).parent)])
     other = subprocess.check_output(
         [sys.executable, "-c", code], env=os.environ | {"PYTHONPATH": paths}, text=True
     )
-    assert other.strip() == ascii([make("x") for make in PAGES.values()])
-
-
-# The worksheet.
-
-
-def test_one_key_answers_a_row_and_a_row_can_be_corrected(visit):
-    page = visit(worksheet_page([row(name) for name in "abcdef"]))
-    assert copied(page) == "prompt a"
-    press(page, "y y ArrowLeft n e")
-    page.keyboard.type("no, you did")
-    press(page, "Enter y x")
-    page.keyboard.type("offline")
-    press(page, "Enter n ArrowLeft u")
-    assert page.inner_text("#progress") == "4 of 6 answered"
-    assert answers(page) == {
-        "a": {"triggered": True, "evidence": ""},
-        "b": {"triggered": False, "evidence": ""},
-        "c": {"triggered": True, "evidence": "no, you did"},
-        "d": {"error": "offline"},
-    }
-
-
-def test_a_held_key_or_a_shortcut_answers_nothing_more(visit):
-    page = visit(worksheet_page([row(name) for name in "abc"]))
-    for _ in range(3):
-        page.keyboard.down("y")
-    press(page, "Alt+n")
-    assert list(answers(page)) == ["a"]
-
-
-def test_progress_survives_a_reload_and_is_kept_per_workspace(visit, tmp_path):
-    page = visit(worksheet_page([row("a"), row("b")]))
-    press(page, "y")
-    page.reload()
-    assert (page.inner_text("#progress"), page.inner_text("#subject")) == (
-        "1 of 2 answered",
-        "query b",
-    )
-    (tmp_path / "page.html").write_text(
-        worksheet_page([row("a", workspace="other")]), encoding="utf-8"
-    )
-    page.reload()
-    assert page.inner_text("#progress") == "0 of 1 answered"
-
-
-def test_it_works_without_storage_and_says_so(visit):
-    page = visit(worksheet_page([row("a")]), before=NO_STORAGE)
-    press(page, "n")
-    assert page.is_visible("#unsaved")
-    assert "--answers answers.json" in page.inner_text("#done")
-    assert answers(page) == {"a": {"triggered": False, "evidence": ""}}
-
-
-def test_copying_works_without_the_clipboard_api(visit):
-    page = visit(
-        worksheet_page([row("a", prompt=HOSTILE)]), before="navigator.clipboard.writeText = null"
-    )
-    assert copied(page) == HOSTILE
-
-
-def test_judge_rows_take_a_key_for_each_question(visit):
-    scale = [str(score) for score in range(1, 11)]
-    rows = [
-        judge_row("a", ("yes", "no"), scale),
-        judge_row("b", ("A", "B", "tie")),
-        judge_row("c", scale, scale),
-    ]
-    page = visit(worksheet_page(rows))
-    press(page, "y ArrowUp n e k Enter 0 t 3")
-    assert answers(page) == {
-        "a": {"verdicts": [{"choice": "no", "evidence": ""}, {"choice": "10", "evidence": "k"}]},
-        "b": {"verdicts": [{"choice": "tie", "evidence": ""}]},
-    }
-
-
-def test_pasting_answers_any_kind_of_row(visit):
-    page = visit(
-        worksheet_page(
-            [row("a"), row("b", "task"), row("c", "task"), row("d", "propose", target="skill")]
-        )
-    )
-    paste(page, "It might.")
-    assert page.inner_text("#progress") == "0 of 4 answered"
-    paste(page, '{"triggered": true}')
-    paste(page, copied(page))
-    assert "the row itself" in page.inner_text("#status")
-    paste(page, "seven\n")
-    for text in ("in the box", "<new-text>a rewrite</new-text>"):
-        press(page, "r")
-        paste(page, text)
-        press(page, "Control+Enter")
-    assert answers(page) == {
-        "a": {"reply": '{"triggered": true}'},
-        "b": {"reply": "seven\n"},
-        "c": {"output": "in the box"},
-        "d": {"reply": "<new-text>a rewrite</new-text>"},
-    }
-
-
-def test_a_rewrite_without_tags_counts_only_once_it_is_said_to_be_bare(visit):
-    page = visit(worksheet_page([row("a", "propose", target="description")]))
-    paste(page, "Totals bills.")
-    assert page.inner_text("#progress") == "0 of 1 answered"
-    page.check("#bare input")
-    page.focus("#row")
-    assert answers(page) == {"a": {"text": "Totals bills."}}
-
-
-def test_a_watched_run_that_must_not_load_the_skill_says_whether_it_did(visit):
-    negative = row("a", "task", method="observed", name_skill=False, skill_dir="/copy/a")
-    page = visit(worksheet_page([negative]))
-    paste(page, "seven")
-    assert page.inner_text("#progress") == "0 of 1 answered"
-    press(page, "n")
-    assert answers(page) == {"a": {"reply": "seven", "triggered": False, "evidence": ""}}
-
-
-def test_a_judge_can_say_that_it_cannot_tell(visit):
-    page = visit(worksheet_page([judge_row("a", ("yes", "no", "cannot tell"))]))
-    press(page, "?")
-    assert answers(page) == {"a": {"verdicts": [{"choice": "cannot tell", "evidence": ""}]}}
-
-
-def test_observed_rows_signal_a_change_of_copy_until_a_row_is_answered_with_it(visit):
-    rows = [
-        row(name, method="observed", install=f"/copy/{name[0]}")
-        for name in ("a1", "a2", "b1", "b2")
-    ]
-    page = visit(worksheet_page([*rows, row("c", "task", method="observed", skill_dir=None)]))
-    assert copied(page) == "query a1"
-    seen = []
-    for key in ("y", "y", "ArrowRight", "y", "Escape"):
-        seen.append((page.inner_text("#install code"), page.is_visible("#install.warn")))
-        press(page, key)
-    assert seen == [
-        ("/copy/a", True),
-        ("/copy/a", False),
-        ("/copy/b", True),
-        ("/copy/b", True),
-        ("", True),
-    ]
-    assert "without" in page.inner_text("#install")
-
-
-def test_the_command_accepts_downloaded_triggers(visit, skill):
-    assert command("eval", skill).returncode == 3
-    page = visit(workspace_page(skill, "worksheet.html"))
-    for _ in range(page.locator("#overview button").count()):
-        press(page, "y" if page.inner_text("#subject") == "total my bills" else "n")
-    download(page).save_as(file := skill.with_name("answers.json"))
-    summary = json.loads(command("eval", skill, "--answers", file, "--json").stdout)["summary"]
-    assert (summary["passed"], summary["total"]) == (2, 2)
-
-
-def test_a_task_eval_goes_by_page_from_outputs_to_feedback(visit, skill):
-    file, feedback = skill.with_name("answers.json"), skill.with_name("feedback.json")
-    assert command("eval", skill, "--tasks").returncode == 3
-    page = visit(workspace_page(skill, "worksheet.html"))
-    for _ in range(2):
-        Path(page.inner_text("#places code"), "plot.gif").write_bytes(PIXEL)
-        paste(page, "seven" if "Add them up" in page.text_content("#prompt") else "eight")
-    download(page).save_as(file)
-    assert command("eval", skill, "--tasks", "--answers", file).returncode == 3
-    page = visit(workspace_page(skill, "worksheet.html"))
-    for _ in range(2):
-        press(page, "y" if "seven" in page.inner_text("#prompt") else "n")
-    download(page).save_as(file)
-    assert (
-        json.loads(command("eval", skill, "--tasks", "--answers", file, "--json").stdout)["delta"]
-        == 1
-    )
-
-    page = visit(workspace_page(skill, "report.html"))
-    assert page.evaluate("[...document.images].map(image => image.naturalWidth)") == [1, 1]
-    page.fill("textarea", "Show the sum.")
-    press(page, "Tab")
-    download(page, "Enter").save_as(feedback)
-    assert command("improve", skill, "--feedback", feedback).returncode == 3
+    assert other.strip() == ascii([make("x") for make in REPORTS.values()])
 
 
 # The reports.
@@ -608,7 +299,6 @@ def test_empty_results_still_make_a_page(visit):
     assert "Nothing measured" in visit(trigger_page(grade_triggers([]))).inner_text("h1")
     empty = replace(library("x"), skills=[], collisions=[], duplicates={})
     assert "0 skills" in visit(audit_page(empty)).inner_text("h1")
-    assert "No rows" in visit(worksheet_page([])).inner_text("main")
 
 
 def test_tasks_show_every_run_and_file_and_never_zero_for_unmeasured(visit, tmp_path):
@@ -757,6 +447,20 @@ def test_feedback_is_kept_and_exported_but_not_carried_to_new_outputs(visit, tmp
     (tmp_path / "page.html").write_text(report("new"), encoding="utf-8")
     page.reload()
     assert page.locator("textarea").last.input_value() == ""
+
+
+def test_two_tabs_of_a_report_keep_each_others_feedback(visit):
+    cases = [CaseResult(id=name, prompt=name, candidate=[task_run("x")]) for name in "12"]
+    html = task_page(task_grade("bills", *cases))
+    first = visit(html)
+    second = visit(html, beside=first)
+    first.locator("textarea").first.fill("shorter")
+    second.locator("textarea").last.fill("kinder")
+    for page in (first, second):
+        page.get_by_text("Feedback on 2 of 2").wait_for()
+        page.focus("#export")
+        reviews = json.loads(download(page, "Enter").path().read_bytes())["reviews"]
+        assert [review["feedback"] for review in reviews] == ["shorter", "kinder"]
 
 
 def test_a_loop_shows_its_attempts_and_what_changed(visit):

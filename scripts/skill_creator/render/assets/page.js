@@ -12,12 +12,15 @@ function make(name, properties, ...children) {
 }
 
 // A browser may refuse storage or run out of it. The page then still works, and warns before it is closed.
+const STORAGE_PREFIX = "skill-creator ";
+const unsaved = new Map();
 let atRisk = false;
 addEventListener("beforeunload", (event) => atRisk && event.preventDefault());
 
 function recall(key) {
+  if (unsaved.has(key)) return unsaved.get(key);
   try {
-    return JSON.parse(localStorage.getItem(`skill-creator ${key}`));
+    return JSON.parse(localStorage.getItem(STORAGE_PREFIX + key));
   } catch {
     return null;
   }
@@ -25,11 +28,24 @@ function recall(key) {
 
 function remember(key, value) {
   try {
-    localStorage.setItem(`skill-creator ${key}`, JSON.stringify(value));
+    localStorage.setItem(STORAGE_PREFIX + key, JSON.stringify(value));
+    unsaved.delete(key);
   } catch {
+    unsaved.set(key, value);
     atRisk = true;
     $("#unsaved").hidden = false;
   }
+}
+
+// Only for a key that was just recalled, so storage is known to work.
+function forget(key) {
+  localStorage.removeItem(STORAGE_PREFIX + key);
+}
+
+function whenAnotherTabStores(react) {
+  addEventListener("storage", ({ key }) => {
+    if (key?.startsWith(STORAGE_PREFIX)) react(key.slice(STORAGE_PREFIX.length));
+  });
 }
 
 function download(name, value) {

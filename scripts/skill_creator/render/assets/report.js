@@ -7,14 +7,21 @@ function setUpFeedback(boxes) {
     $("#reviewed").textContent = `Feedback on ${filled().length} of ${boxes.length}`;
     $("#export").disabled = !filled().length;
   };
+  const keyOf = (box) => `feedback ${box.dataset.key}`;
+  const catchUp = () => {
+    for (const box of boxes) box.value = recall(keyOf(box)) ?? box.value;
+    tally();
+  };
   for (const box of boxes) {
-    box.value = recall(`feedback ${box.dataset.key}`) ?? "";
+    box.value = ""; // a browser may refill it, after a reload, with feedback on other outputs
     box.addEventListener("input", () => {
-      remember(`feedback ${box.dataset.key}`, box.value);
+      remember(keyOf(box), box.value);
       tally();
     });
   }
+  whenAnotherTabStores(catchUp);
   $("#export").addEventListener("click", () => {
+    catchUp();
     const reviews = filled().map((box) => {
       const about = JSON.parse(box.dataset.about);
       return { case: about.case, prompt: about.prompt, feedback: box.value.trim() };
@@ -22,7 +29,7 @@ function setUpFeedback(boxes) {
     const { skill_name } = JSON.parse(boxes[0].dataset.about);
     download("feedback.json", { format_version: FORMAT_VERSION, skill_name, reviews });
   });
-  tally();
+  catchUp();
 }
 
 function sortKey(cell) {
