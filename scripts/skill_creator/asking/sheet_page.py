@@ -1,23 +1,51 @@
 """The worksheet page: a job's open sheet, and every answer that it was given before."""
 
 import json
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from ..common.data import Json, as_dict
 from ..common.provenance import Method
+from ..common.rows import FLAGS, NO_ERROR
 from ..common.snapshots import digest
 from ..render.markup import asset, document, tag
 from ..skills.secrets import without_secrets
+from . import answers, replies, steps, verdicts
 from .kinds import KINDS
 from .log import Entry
 from .packs import label_of, pack_prompt, rule_of
-from .plan import Answer, Request
-from .replies import REWRITE_TAG
+from .plan import CANNOT_TELL, Answer, Request
 
 REQUEST_FIELDS = ("query", "task", "questions", "name_skill", "target", "file")
 STAGED_FIELDS = ("install", "skill_dir", "files", "input_dir", "output_dir")
+SCRIPTS = ("worksheet-replies.js", "worksheet-drafts.js")
+
+# The page reads a pasted reply by the command's own patterns, so that the two cannot drift apart.
+PATTERNS = {
+    "cannot": replies._CANNOT,
+    "choice_separator": replies._CHOICE_SEPARATOR,
+    "code": replies._CODE,
+    "did_not_see": verdicts._DID_NOT_SEE,
+    "json_opener": replies._JSON_OPENER,
+    "load_line": answers._LOAD_LINE,
+    "numbered": replies._NUMBERED,
+    "rewrite_tag": replies._REWRITE_TAG,
+    "second_thoughts": replies._SECOND_THOUGHTS,
+    "steps": steps._BLOCK,
+    "undecided": verdicts._UNDECIDED,
+}
+_LETTER = r"[\p{L}\p{N}_]"
+# JavaScript lacks the first two, and reads the others as ASCII.
+_ESCAPES = {
+    r"\A": "(?<![^])",
+    r"\Z": "(?![^])",
+    r"\w": _LETTER,
+    r"\W": r"[^\p{L}\p{N}_]",
+    r"\b": f"(?:(?<={_LETTER})(?!{_LETTER})|(?<!{_LETTER})(?={_LETTER}))",
+}
+_FLAGS = {"i": re.IGNORECASE, "m": re.MULTILINE, "s": re.DOTALL}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -83,11 +111,36 @@ def worksheet_page(job: Job, sheets: Sequence[Sheet], open_rows: Mapping[str, Js
         "so_far": shown,
         "paragraphs": list(paragraphs.places),
         "kinds": {name: {"title": kind.title, "field": kind.field} for name, kind in KINDS.items()},
-        "rewrite_tag": REWRITE_TAG,
+        "reading": _reading(),
     }
     holder = tag("div", id="job", data_job=json.dumps(data, ensure_ascii=False))
     title = f"{job.skill} · {job.command} · worksheet"
-    return document(title, "worksheet", asset("worksheet.html"), holder)
+    return document(title, "worksheet", asset("worksheet.html"), holder, scripts=SCRIPTS)
+
+
+def _reading() -> Json:
+    return {
+        "patterns": {name: _for_javascript(pattern) for name, pattern in PATTERNS.items()},
+        "flags": FLAGS,
+        "no_error": sorted(NO_ERROR),
+        "no_skill": sorted(answers.NO_SKILL),
+        "rewrites": answers.REWRITES,
+        "decoration": replies._DECORATION,
+        "max_openers": replies.MAX_OPENERS,
+        "rewrite_tag": replies.REWRITE_TAG,
+        "cannot_tell": CANNOT_TELL,
+    }
+
+
+def _for_javascript(pattern: re.Pattern[str]) -> Json:
+    def in_either_case(word: re.Match[str]) -> str:
+        return "".join(f"[{letter}{letter.upper()}]" for letter in word[1])
+
+    source = re.sub(r"^\(\?[ims]+\)", "", pattern.pattern)
+    source = re.sub(r"\(\?i:([a-z]+)\)", in_either_case, source)
+    source = re.sub(r"\\.", lambda escape: _ESCAPES.get(escape[0], escape[0]), source)
+    flags = "".join(letter for letter, flag in _FLAGS.items() if pattern.flags & flag)
+    return {"source": source, "flags": f"{flags}u"}
 
 
 def _context(
@@ -118,10 +171,17 @@ def _row(request: Request, context: Context, paragraphs: _Paragraphs) -> Json:
         **{name: request.fields[name] for name in REQUEST_FIELDS if name in request.fields},
         "material": [(title, paragraphs.of(text)) for title, text in request.material.items()],
         "longest": request.longest,
+        "ending": _ending(request),
         "revision": digest(entry.source, entry.stamp) if entry else "",
         "recorded": _recorded(entry.answer) if entry and not context.is_open else None,
         "problem": context.problems[request.id],
     }
+
+
+def _ending(request: Request) -> str:
+    """A rewritten file is given its original's line ends, which count towards its length."""
+    current: str = request.fields.get("current", "")
+    return current[len(current.rstrip("\r\n")) :]
 
 
 def _recorded(answer: Answer) -> Json:

@@ -56,10 +56,19 @@ def _allowed(source: str) -> str:
     return f"'sha256-{base64.b64encode(hashed).decode()}'"
 
 
-def document(title: str, assets: str, *content: Content, has_frames: bool = False) -> str:
-    """A whole page. Its policy lets it run its own script, and fetch nothing."""
+def document(
+    title: str,
+    assets: str,
+    *content: Content,
+    scripts: Iterable[str] = (),
+    has_frames: bool = False,
+) -> str:
+    """A whole page. Its policy lets it run its own script, and fetch nothing.
+
+    `scripts` are the files that its own script builds on.
+    """
     style = asset("page.css", f"{assets}.css")
-    script = asset("page.js", f"{assets}.js")
+    script = asset("page.js", *scripts, f"{assets}.js")
     policy = (
         "default-src 'none'; base-uri 'none'; form-action 'none'; "
         f"script-src {_allowed(script)}; img-src data:; "

@@ -1,300 +1,680 @@
 
-// The worksheet. Each row has a draft, and a complete draft is an answer.
+// Drawing the worksheet, one context at a time, and its keys and buttons.
 
-// How to label a row's box, and what a pasted reply must hold, by the field that its answer goes in.
-const BOXES = {
-  output: { label: "Paste the output. If the run only made files, say so." },
-  text: { label: "Paste the model's whole reply" },
-};
-const boxFor = (field) => BOXES[field] ?? { label: "Or paste the model's reply", json: `"${field}"` };
 const HOW = {
   observed: "Paste it into a new session of your agent, and watch what it does.",
-  opinion: "Paste it into a new chat that has seen nothing else.",
+  opinion: "Copy the prompt into a new chat that has seen nothing else, and paste the reply here.",
   "self-assessed": "Answer it yourself, from the prompt alone.",
 };
-const COULD_NOT_RUN = "could not run";
+const HOW_WITHOUT_PROMPT = "To do this one anew, choose “Ask again”: it returns on the next sheet.";
+const SETTLING_MS = 350; // an answer that comes sooner after moving on was not meant for the new row
+const TYPING_MS = 1000; // keys that follow each other sooner may be prose
 
-const rows = JSON.parse($("#rows").dataset.rows);
-const KINDS = JSON.parse($("#rows").dataset.kinds);
-const REWRITE_TAG = $("#rows").dataset.rewriteTag;
-// An id stands for one question to one label and method. A task done in a folder that is gone is to be done again.
-const storageKey = (row) => `answer ${row.workspace} ${row.id} ${row.output_dir ?? ""}`;
-const blank = () => ({ choices: [], evidence: [], text: "", reply: "", error: "", isBare: false });
-const drafts = rows.map((row) => ({ ...blank(), ...recall(storageKey(row)) }));
-const cells = rows.map((_, index) => make("button", { tabIndex: -1, onclick: () => show(index) }));
-let at = 0;
-let question = 0;
-let installed; // the path that the last answered row needed: null for no skill
+const lastSheet = sheets.at(-1);
+const replyBox = $("#reply textarea");
+const errorBox = $("#error input");
+const unread = new Map(); // by context: what is in its reply box, and why that was refused
+let shown; // the context on the card
+let cells = new Map(); // by context, for the sheet that is shown
+let questions = []; // those on the card, each as `{ row, place, choices, element }`
+let pointer = 0; // the question that a key answers
+let notes = new Map(); // by row, the elements that change with its draft
+let skillSeen; // what the last observed row needed: a path, or null for no skill
+let lastPaste = null;
+let hasDownloaded = false; // since the page was loaded
+let movedAt = -Infinity;
+let proseAt = -Infinity;
+let keyedAnswer = null;
 
-const isObserved = (row) => row.method === "observed";
-const subjectOf = (row) => row.query ?? row.task;
-const textToCopy = (row) => (isObserved(row) && subjectOf(row)) || row.prompt;
-const pathOf = (row) => row.install ?? row.skill_dir ?? null;
-const keyFor = (choice) => ({ 10: "0", "cannot tell": "?" })[choice] ?? choice[0].toLowerCase();
-const fieldOf = (row) => KINDS[row.kind].field;
-const isRewrite = (row) => row.target === "description" || row.target === "skill";
-const isMarked = (reply) => reply.includes(`<${REWRITE_TAG}>`) && reply.includes(`</${REWRITE_TAG}>`);
-const mustStayUnloaded = (row) => row.name_skill === false && Boolean(pathOf(row));
+const count = (number, noun) => `${number.toLocaleString("en")} ${noun}${number === 1 ? "" : "s"}`;
+const capital = (text) => text[0].toUpperCase() + text.slice(1);
+const keyFor = (choice) => ({ 10: "0", [CANNOT_TELL]: "?" })[choice] ?? choice[0].toLowerCase();
+const isRecorded = (context) => context.rows.every((row) => row.recorded);
+const isQueryPack = (context) => Boolean(context.pack) && context.kind === "trigger";
+const isRecent = (time, milliseconds) => performance.now() - time < milliseconds;
+const focusCard = () => $("#card").focus({ preventScroll: true });
 
-function questionsOf(row) {
-  if (fieldOf(row) !== "triggered" && !(mustStayUnloaded(row) && isObserved(row))) return row.questions ?? [];
-  return [{ text: isObserved(row) ? "Did the agent load the skill?" : "Would it load the skill?", choices: ["yes", "no"] }];
+function setText(selector, text) {
+  Object.assign($(selector), { textContent: text, hidden: !text });
 }
 
-function answerOf(index) {
-  const [row, draft] = [rows[index], drafts[index]];
-  const verdicts = questionsOf(row).map((_, n) => ({ choice: draft.choices[n], evidence: draft.evidence[n] ?? "" }));
-  if (draft.error) return { error: draft.error };
-  const isChosen = verdicts.every(({ choice }) => choice);
-  const chosen = () => (row.questions ? { verdicts } : { triggered: verdicts[0].choice === "yes", evidence: verdicts[0].evidence });
-  const written = writtenAnswer(row, draft);
-  if (fieldOf(row) === "output") return written && isChosen ? { ...written, ...(verdicts.length ? chosen() : {}) } : null;
-  return verdicts.length && isChosen ? chosen() : written;
+// Setting a box to the value that it has would still move its caret.
+function setValue(box, value) {
+  if (box.value !== value) box.value = value;
 }
-
-function writtenAnswer(row, draft) {
-  if (draft.text.trim()) return { output: draft.text };
-  if (!draft.reply.trim()) return null;
-  if (!isRewrite(row) || isMarked(draft.reply)) return { reply: draft.reply };
-  return draft.isBare ? { text: draft.reply } : null;
-}
-
-function stateOf(index) {
-  const answer = answerOf(index);
-  if (!answer) return { words: "open", sign: "", tone: "plain" };
-  if (answer.error) return { words: COULD_NOT_RUN, sign: "!", tone: "warn" };
-  if (answer.triggered === true) return { words: "yes", sign: "Y", tone: "good" };
-  if (answer.triggered === false) return { words: "no", sign: "N", tone: "accent" };
-  return { words: "answered", sign: "✓", tone: "good" };
-}
-
-// Drawing.
 
 function say(message, tone = "plain") {
   Object.assign($("#status"), { textContent: message, className: tone });
+  $("#confirm").hidden = true;
 }
 
-function drawCell(index) {
-  const { words, sign, tone } = stateOf(index);
-  const label = `Row ${index + 1}: ${words}`;
-  Object.assign(cells[index], { textContent: sign, className: tone, title: label, ariaLabel: label });
+// The job.
+
+function couldNotRun(row) {
+  const { answer, lacking } = readingOf(row);
+  if (!answer) return Boolean(row.recorded?.error);
+  return Boolean(answer.error) || lacking !== undefined;
+}
+
+function stateOf(context) {
+  const own = context.rows;
+  const answered = own.filter(isAnswered).length;
+  if (!answered) return { words: "open", sign: "", tone: "plain" };
+  if (answered < own.length) return { words: `${own.length - answered} still open`, sign: "…", tone: "warn" };
+  if (own.some((row) => row.draft.redo)) return { words: "to be asked again", sign: "↻", tone: "accent" };
+  if (own.some(couldNotRun)) return { words: COULD_NOT_RUN, sign: "!", tone: "warn" };
+  if (!isRecorded(context)) return { words: "answered", sign: "✓", tone: "good" };
+  if (own.some(newsOf)) return { words: "changed", sign: "✎", tone: "accent" };
+  return { words: "handed in", sign: "✓", tone: "good" };
+}
+
+function drawHeader() {
+  $("h1").textContent = JOB.skill;
+  setText("#command", JOB.command);
+  setText("#label", JOB.answerer === "worksheet" ? "" : JOB.answerer);
+  let where = `Sheet ${sheets.length} of about ${JOB.sheets}`;
+  if (JOB.is_finished) where = `Finished after ${count(sheets.length, "sheet")}`;
+  const stage = lastSheet.stage && !JOB.is_finished ? ` · ${lastSheet.stage}` : "";
+  $("#where").replaceChildren(make("b", {}, where), stage);
+  $("#finished").hidden = !JOB.is_finished;
+  Object.assign($("#finished a"), { href: encodeURIComponent(JOB.report), hidden: !JOB.report });
+  $("#run-printed").hidden = JOB.is_finished;
+  $("#run-same").hidden = !JOB.is_finished;
+  $("#path").textContent = JOB.download;
+  const path = /\s/.test(JOB.download) ? `"${JOB.download}"` : JOB.download;
+  for (const option of $$(".option")) option.textContent = `--answers ${path}`;
+  $("#sheets").hidden = sheets.length === 1;
+  for (const sheet of sheets) {
+    const onclick = () => show(sheet.contexts.find(isOpen) ?? sheet.contexts[0]);
+    $("#sheets").append(make("button", { title: sheet.stage, onclick }, `Sheet ${sheet.number}`));
+  }
 }
 
 function drawProgress() {
-  const answered = cells.filter((cell) => cell.textContent).length;
-  const { words, tone } = stateOf(at);
-  $("#progress").textContent = `${answered} of ${rows.length} answered`;
-  $("#done").hidden = answered < rows.length;
-  $("#download").disabled = !answered;
-  $("#download").classList.toggle("primary", answered === rows.length);
-  $("#error").hidden = !drafts[at].error;
-  $("#bare").hidden = !isRewrite(rows[at]) || !drafts[at].reply.trim() || isMarked(drafts[at].reply);
-  $("#bare input").checked = drafts[at].isBare;
-  Object.assign($("#state"), { textContent: words, className: `badge ${tone}` });
-  $$(".question").forEach((element, n) => {
-    element.classList.toggle("current", n === question);
-    for (const button of $$("button", element)) button.ariaPressed = button.value === drafts[at].choices[n];
+  const open = lastSheet.contexts.filter(isOpen).length;
+  const onSheet = lastSheet.contexts.length;
+  const done = contexts.length - open;
+  const total = JOB.is_finished ? contexts.length : JOB.contexts;
+  $("#progress").textContent = `${onSheet - open} of ${onSheet} on this sheet`;
+  $("#overall").textContent = `${done} of ${JOB.is_finished ? "" : "about "}${total} in all`;
+  Object.assign($("progress"), { max: total, value: done });
+  $("#onward").hidden = !open;
+  $("#undo").disabled = !undoable.length;
+  drawNextStep(open);
+}
+
+function drawNextStep(open) {
+  const changes = rows.filter(needsDownload).length;
+  const isWaiting = rows.some((row) => row.downloaded);
+  const changesEarlier = rows.some((row) => row.recorded && needsDownload(row));
+  const isTimeToDownload = changes > 0 && (!open || isWaiting || changesEarlier);
+  $("#download").disabled = !changes && !isWaiting;
+  $("#download").classList.toggle("primary", isTimeToDownload);
+  $("#to-download").hidden = !isTimeToDownload;
+  $("#to-download b").textContent = "Everything on this sheet is answered.";
+  if (isWaiting || changesEarlier) {
+    $("#to-download b").textContent = `${count(changes, "change")} not yet downloaded.`;
+  }
+  $("#to-run").hidden = changes > 0 || !isWaiting;
+  $("#to-run b").textContent = "The command has not taken your downloaded answers yet.";
+  if (hasDownloaded) $("#to-run b").textContent = "Downloaded. Two steps to go on:";
+}
+
+function drawSheet(sheet) {
+  $$("#sheets button").forEach((button, place) => {
+    button.ariaCurrent = sheets[place] === sheet ? "page" : null;
+  });
+  cells = new Map(sheet.contexts.map((context) => [context, make("button", { onclick: () => show(context) })]));
+  $("#overview").replaceChildren(...cells.values());
+  sheet.contexts.forEach(drawCell);
+}
+
+function drawCell(context) {
+  const { words, sign, tone } = stateOf(context);
+  const label = `${context.name}: ${words}`;
+  Object.assign(cells.get(context), {
+    textContent: `${context.sheet.contexts.indexOf(context) + 1} ${sign}`.trim(),
+    className: tone,
+    title: label,
+    ariaLabel: label,
+    ariaCurrent: context === shown ? "step" : null,
+    tabIndex: context === shown ? 0 : -1,
   });
 }
 
-function drawInstall(row) {
+// The card: what stays the same while its context is answered.
+
+function textBlock(title, text) {
+  return make("div", {}, make("h3", {}, title), make("div", { className: "text" }, text));
+}
+
+function materialOf(row) {
+  const groups = { outputs: [], steps: [], about: [] };
+  for (const [title, places] of row.material) {
+    let group = "about";
+    if (/^(Output|SKILL)/.test(title)) group = "outputs";
+    if (title.startsWith("Steps")) group = "steps";
+    groups[group].push(textBlock(title, textOf(places)));
+  }
+  const filled = Object.entries(groups).filter(([, blocks]) => blocks.length);
+  return filled.map(([name, blocks]) => make("div", { className: `material ${name}` }, ...blocks));
+}
+
+function recordedOf({ recorded, context }) {
+  if (!recorded || recorded.error || !isWritten(context)) return [];
+  const block = textBlock("Handed in", recorded.text);
+  block.className = "recorded";
+  if (recorded.files.length) block.append(make("small", {}, `Files: ${recorded.files.join(", ")}`));
+  if (recorded.triggered !== null) {
+    block.append(make("small", {}, `The skill was ${recorded.triggered ? "" : "not "}loaded.`));
+  }
+  return [block];
+}
+
+function questionOf(row, { text, choices }, place) {
+  const offered = row.questions ? [...new Set([...choices, CANNOT_TELL])] : choices;
+  const element = make("div", { className: "question", role: "group", ariaLabel: text });
+  const question = { row, place, choices: offered, element };
+  const buttons = offered.map((choice) => {
+    const hint = keyFor(choice) === choice ? [] : [" ", make("kbd", {}, keyFor(choice).toUpperCase())];
+    return make("button", { value: choice, onclick: () => choose(question, choice) }, capital(choice), ...hint);
+  });
+  const evidence = make("input", { placeholder: "Evidence (optional)", ariaLabel: "Evidence" });
+  evidence.onfocus = () => pointAt(questions.indexOf(question));
+  evidence.oninput = () => {
+    edit([row], { evidence: replaced(row.draft.evidence, place, evidence.value) }, evidence);
+  };
+  if (!isQueryPack(row.context)) element.append(make("p", {}, text));
+  element.append(make("div", {}, ...buttons, evidence));
+  questions.push(question);
+  return element;
+}
+
+function headlineOf(row) {
+  if (row.target === "description") return "Rewrite the description.";
+  if (row.target === "skill") return `Rewrite ${row.file}.`;
+  return row.target ? `Draft the test ${row.target}.` : subjectOf(row);
+}
+
+function rowOf(row, place) {
+  const { context } = row;
+  const note = make("p", {});
+  const again = make("button", { className: "again", hidden: !context.pack || !row.recorded }, "Ask again");
+  again.onclick = () => askAgain([row]);
+  notes.set(row, { note, again });
+  const head = headlineOf(row) ? [make("p", { className: "subject prose" }, headlineOf(row))] : [];
+  const asked = questionsOf(row).map((question, n) => questionOf(row, question, n));
+  const body = [...materialOf(row), ...recordedOf(row), ...asked];
+  if (context.pack && !isQueryPack(context)) {
+    const title = make("b", {}, `${place + 1} of ${context.rows.length}`);
+    head.push(make("div", { className: "heading" }, title, again));
+  } else {
+    body.push(again);
+  }
+  return make("div", { className: "row" }, ...head, ...body, note);
+}
+
+// A recorded row has no prompt, and the page no longer knows which copy it ran with.
+function drawInstall(context) {
   const banner = $("#install");
-  banner.hidden = !isObserved(row);
+  banner.hidden = !isObserved(context) || !context.prompt;
   if (banner.hidden) return;
-  const path = pathOf(row);
-  const changed = path !== installed;
-  const install = installed ? "Change of skill: replace the installed copy with this one" : "First install this copy of the skill";
-  const [todo, same] = path ? [install, "Keep this copy installed"] : ["Remove the skill: this row runs without it", "Still without the skill"];
-  banner.className = `notice ${changed ? "warn" : "plain"}`;
-  $("b", banner).textContent = changed ? todo : same;
+  const path = skillPathOf(context);
+  const differs = path !== skillSeen;
+  let need = "This row runs without the skill: remove any installed copy.";
+  if (path) need = "This row needs this copy of the skill installed, and no other:";
+  const isChange = differs && skillSeen !== undefined;
+  banner.className = `notice ${differs ? "warn" : "plain"}`;
+  $("b", banner).textContent = isChange ? `Change of skill. ${need}` : need;
   $("code", banner).textContent = path;
   $("button", banner).hidden = !path;
+  skillSeen = path;
 }
 
-function drawQuestion({ text, choices }, n) {
-  const buttons = choices.map((choice) => {
-    const hint = keyFor(choice) === choice && /\d/.test(choice) ? [] : [" ", make("kbd", {}, keyFor(choice).toUpperCase())];
-    return make("button", { value: choice, onclick: () => choose(n, choice) }, choice[0].toUpperCase() + choice.slice(1), ...hint);
-  });
-  const evidence = make("input", { value: drafts[at].evidence[n] ?? "", placeholder: "Evidence (optional)", ariaLabel: "Evidence" });
-  evidence.oninput = () => edit({ evidence: Object.assign([...drafts[at].evidence], { [n]: evidence.value }) });
-  evidence.onfocus = () => pointAt(n);
-  const group = { className: "question", role: "group", ariaLabel: text };
-  return make("div", group, make("p", {}, text), make("div", {}, ...buttons, evidence));
+function drawPlaces({ files, input_dir: inputs, output_dir: outputs }) {
+  const places = [];
+  if (inputs && files) places.push(["Do the task in this folder, and leave its files there", [inputs]]);
+  else if (outputs) places.push(["Save any files that it makes in", [outputs]]);
+  if (files) places.push(["Files", files]);
+  const asItem = (path) => make("dd", {}, make("code", {}, path));
+  const draw = ([name, paths]) => [make("dt", {}, name), ...paths.map(asItem)];
+  $("#places").replaceChildren(...places.flatMap(draw));
 }
 
-function drawPlaces(row) {
-  const places = { Files: row.files ?? [], "Save the files that it makes in": row.output_dir ? [row.output_dir] : [] };
-  const entries = Object.entries(places).filter(([, paths]) => paths.length);
-  const draw = ([name, paths]) => [make("dt", {}, name), ...paths.map((path) => make("dd", {}, make("code", {}, path)))];
-  $("#places").replaceChildren(...entries.flatMap(draw));
+function boxLabel(context) {
+  if (!isWritten(context)) return context.pack ? "The reply to the whole pack" : "The reply";
+  if (isRecorded(context)) return "A new reply, to replace it whole";
+  return context.kind === "task" ? "The output. If the run only made files, say so." : "The whole reply";
 }
 
-function show(index) {
-  if (!rows[index]) return;
-  const [row, draft] = [rows[index], drafts[index]];
-  const box = boxFor(fieldOf(row));
-  if (!$("#title").textContent || row.kind !== rows[at].kind) $("#whole").open = !subjectOf(row) || row.method === "self-assessed";
-  Object.assign(cells[at], { ariaCurrent: null, tabIndex: -1 });
-  Object.assign(cells[index], { ariaCurrent: "step", tabIndex: 0 });
-  at = index;
-  question = Math.max(0, questionsOf(row).findIndex((_, n) => !draft.choices[n]));
-  $("#title").textContent = `${KINDS[row.kind].title} · row ${at + 1} of ${rows.length}`;
-  $("#previous").disabled = at === 0;
-  $("#next").disabled = at === rows.length - 1;
-  Object.assign($("#subject"), { textContent: subjectOf(row), hidden: !subjectOf(row) });
-  Object.assign($("#prompt"), { textContent: row.prompt, scrollTop: 0 });
-  $("#whole").hidden = isObserved(row);
-  $("#copy span").textContent = `Copy the ${!isObserved(row) ? "prompt" : row.query ? "query" : "task"}`;
-  $("#how").textContent = HOW[row.method];
-  $("#questions").replaceChildren(...questionsOf(row).map(drawQuestion));
-  $("#reply span").textContent = box.label;
-  Object.assign($("#reply textarea"), { value: draft.text || draft.reply, rows: box.json ? 1 : 7 });
-  $("#error input").value = draft.error;
-  drawInstall(row);
-  drawPlaces(row);
-  drawProgress();
-  $("#row").focus({ preventScroll: true });
-  cells[at].scrollIntoView({ block: "nearest" });
+function drawAsking(context) {
+  const [first] = context.rows;
+  let copied = "prompt";
+  if (isObserved(context)) copied = first.query ? "query" : "task";
+  $("#copy").hidden = !context.prompt;
+  $("#copy span").textContent = `Copy the ${copied}`;
+  let how = context.prompt ? HOW[context.method] : HOW_WITHOUT_PROMPT;
+  if (isQueryPack(context)) how += ` Yes means that it would load ${JOB.skill}.`;
+  $("#how").textContent = how;
+  $("#whole").hidden = isObserved(context) || !context.prompt;
+  $("#whole").open = context.method === "self-assessed" && context.kind !== "judge";
+  Object.assign($("#prompt"), { textContent: textOf(context.prompt ?? []), scrollTop: 0 });
+  $("#reply").hidden = isObserved(context) && !isWritten(context);
+  $("#reply span").textContent = boxLabel(context);
+  $("#read").hidden = isWritten(context);
+  replyBox.rows = isWritten(context) ? 7 : 1;
+  drawPlaces(context);
+  // A pack of queries is answered by one paste, and its long list is only there to check.
+  if (isQueryPack(context)) $("#rows").before($("#asking"));
+  else $("#rows").after($("#asking"));
+}
+
+function show(context) {
+  if (!context) return;
+  const before = shown;
+  shown = context;
+  if (before?.sheet === context.sheet) drawCell(before);
+  else drawSheet(context.sheet);
+  questions = [];
+  notes = new Map();
+  const isEarlier = context.sheet !== lastSheet;
+  const kind = [JOB.kinds[context.kind].title];
+  if (context.pack) kind.push(`${context.rows.length} ${isQueryPack(context) ? "queries" : "outputs"}`);
+  if (isEarlier) kind.push(`sheet ${context.sheet.number}`, context.sheet.stage);
+  $("#title").textContent = context.name;
+  $("#kind").textContent = kind.filter(Boolean).join(" · ");
+  $("#previous").disabled = context === contexts[0];
+  $("#next").disabled = context === contexts.at(-1);
+  $("#rows").className = isQueryPack(context) ? "queries" : "";
+  $("#rows").replaceChildren(...context.rows.map(rowOf));
+  $("#confirm").hidden = true;
+  const problems = [...new Set(context.rows.map((row) => row.problem).filter(Boolean))];
+  const lead = isRecorded(context) ? "The command refused this" : "Asked again";
+  setText("#problem", problems.length ? `${lead}: ${problems.join(" ")}` : "");
+  pointer = Math.max(0, questions.findIndex(isUnchosen));
+  if (before !== context) drawInstall(context);
+  drawAsking(context);
+  endTyping();
+  refresh();
+  focusCard();
+  cells.get(context).scrollIntoView({ block: "nearest" });
   scrollTo(0, 0);
+}
+
+// The card: what changes with the drafts.
+
+function noteOn(row) {
+  const { answer, lacking } = readingOf(row);
+  const { draft } = row;
+  if (draft.redo) return ["It will be asked again on the next sheet.", "accent"];
+  if (draft.error === COULD_NOT_RUN) return ["Could not run.", "warn"];
+  if (draft.error || lacking !== undefined) return [`Could not run: ${draft.error || lacking}`, "warn"];
+  if (draft.fault && !answer) return [`Still open. ${draft.fault}`, "warn"];
+  if (answer?.verdicts?.some(({ choice }, place) => choice !== draft.choices[place])) {
+    return ["Evidence that says a file was not seen makes its verdict “Cannot tell”.", "warn"];
+  }
+  if (row.recorded && newsOf(row)) {
+    return [needsDownload(row) ? "Changed, and not yet downloaded." : "Changed, and downloaded.", "accent"];
+  }
+  if (row.recorded && isEdited(row) && !answer) return ["Incomplete: the earlier answer stands.", "warn"];
+  return ["", "plain"];
+}
+
+function refreshQuestion({ row, place, element }, number) {
+  const { draft } = row;
+  const choice = readingOf(row).answer?.verdicts?.[place].choice ?? draft.choices[place];
+  element.classList.toggle("current", number === pointer);
+  element.hidden = Boolean(row.recorded) && isWritten(row.context) && !draft.text;
+  for (const button of $$("button", element)) button.ariaPressed = !draft.error && button.value === choice;
+  setValue($("input", element), draft.evidence[place] ?? "");
+}
+
+function refreshReply() {
+  const [row] = shown.rows;
+  const written = { text: row.draft.text, fault: readingOf(row).fault };
+  const { text = "", fault = "" } = isWritten(shown) ? written : (unread.get(shown) ?? {});
+  setValue(replyBox, text);
+  $("#fault").textContent = fault;
+  $("#bare").hidden = !isRewrite(row) || !text.trim() || !couldBeBare(text);
+  $("#bare input").checked = row.draft.isBare;
+}
+
+function refresh() {
+  const { words, tone } = stateOf(shown);
+  const failed = shown.rows.find((row) => row.draft.error && isEdited(row) && !row.draft.redo);
+  Object.assign($("#state"), { textContent: words, className: `badge ${tone}` });
+  questions.forEach(refreshQuestion);
+  for (const [row, { note, again }] of notes) {
+    const [text, noteTone] = noteOn(row);
+    Object.assign(note, { textContent: text, className: `note ${noteTone}` });
+    again.ariaPressed = row.draft.redo;
+  }
+  refreshReply();
+  $("#error").hidden = !failed;
+  if (document.activeElement !== errorBox) errorBox.value = failed?.draft.error ?? "";
+  $("#copy").classList.toggle("primary", isOpen(shown));
+  $("#redo").hidden = !isRecorded(shown);
+  $("#redo").ariaPressed = shown.rows.every((row) => row.draft.redo);
+  $("#clear").textContent = isRecorded(shown) ? "Discard changes" : "Clear";
+  $("#clear").disabled = !shown.rows.some(isEdited);
+  drawCell(shown);
+  drawProgress();
 }
 
 // Answering.
 
-function edit(changes) {
-  remember(storageKey(rows[at]), Object.assign(drafts[at], changes));
-  drawCell(at);
-  drawProgress();
+const replaced = (list, place, value) => Object.assign([...list], { [place]: value });
+const isUnchosen = ({ row, place }) => !row.draft.choices[place] && !row.draft.error;
+
+function edit(own, changes, box) {
+  change(new Map(own.map((row) => [row, { ...row.draft, ...changes }])), box);
+  refresh();
 }
 
 function moveOn() {
-  const { words } = stateOf(at);
-  const open = rows.map((_, step) => (at + 1 + step) % rows.length).find((index) => !answerOf(index));
-  if (isObserved(rows[at]) && answerOf(at) && !drafts[at].error) installed = pathOf(rows[at]);
-  say(`Row ${at + 1}: ${words}.`);
-  show(open ?? at);
+  const place = contexts.indexOf(shown);
+  show(contexts.slice(place + 1).find(isOpen) ?? contexts.find(isOpen) ?? shown);
 }
 
-function pointAt(n) {
-  const element = $$(".question")[n];
-  if (!element) return;
-  question = n;
-  drawProgress();
-  element.scrollIntoView({ block: "nearest" });
+function moveOnByItself() {
+  moveOn();
+  movedAt = performance.now();
 }
 
-function choose(n, choice) {
-  const last = questionsOf(rows[at]).length - 1;
-  const wasAnswered = answerOf(at)?.verdicts;
-  edit({ choices: Object.assign([...drafts[at].choices], { [n]: choice }), error: "" });
-  const open = questionsOf(rows[at]).findIndex((_, other) => !drafts[at].choices[other]);
-  if (answerOf(at) && open < 0 && (n === last || !wasAnswered)) moveOn();
-  else pointAt(n < last ? n + 1 : open);
+function isTooSoon() {
+  if (!isRecent(movedAt, SETTLING_MS)) return false;
+  say(`That came as ${shown.name} appeared, so it was ignored.`, "warn");
+  return true;
 }
 
-function takePaste(text) {
-  const { json } = boxFor(fieldOf(rows[at]));
-  if (!text.trim()) return;
-  if (text.replaceAll("\r", "").trim() === textToCopy(rows[at]).replaceAll("\r", "").trim()) {
-    return say("That is the row itself. Copy the reply, then paste again.", "warn");
+function pointAt(number) {
+  if (!questions[number]) return;
+  pointer = number;
+  questions.forEach(refreshQuestion);
+  questions[number].element.scrollIntoView({ block: "nearest" });
+}
+
+function choose(question, choice) {
+  if (isTooSoon()) return;
+  const { row, place } = question;
+  const wasOpen = isOpen(shown);
+  pointer = questions.indexOf(question);
+  edit([row], { choices: replaced(row.draft.choices, place, choice), error: "", redo: false });
+  say(`${shown.name}: ${choice}.`);
+  if (!wasOpen) return;
+  if (!isOpen(shown)) return moveOnByItself();
+  const unchosen = questions.filter(isUnchosen);
+  pointAt(questions.indexOf(unchosen.find((one) => questions.indexOf(one) > pointer) ?? unchosen[0]));
+}
+
+function askAgain(own) {
+  edit(own, { redo: !own.every((row) => row.draft.redo) });
+}
+
+function markCouldNotRun() {
+  if (isTooSoon()) return;
+  const open = shown.rows.filter((row) => !isAnswered(row));
+  edit(open.length ? open : shown.rows, { error: COULD_NOT_RUN, redo: false });
+  say(`${shown.name}: ${COULD_NOT_RUN}.`);
+  errorBox.focus();
+  errorBox.select();
+}
+
+function clear() {
+  unread.delete(shown);
+  change(new Map(shown.rows.map((row) => [row, row.recordedDraft])));
+  show(shown);
+  say(`${shown.name}: ${stateOf(shown).words} again.`);
+}
+
+function undo() {
+  if (!undoable.length) return;
+  const row = undoChange();
+  lastPaste = null;
+  movedAt = -Infinity;
+  show(row.context);
+  if (row !== shown.rows[0]) pointAt(questions.findIndex((question) => question.row === row));
+  say(`Undid the last change to ${shown.name}.`);
+}
+
+// Pasting.
+
+// The drafts that a reply would make, by row. One that it cannot answer keeps the answer that it has.
+function draftsFrom(text) {
+  if (isWritten(shown)) {
+    const [row] = shown.rows;
+    const draft = { ...row.draft, text, isBare: false, error: "", redo: false };
+    const { fault } = readingOf(row, draft);
+    if (fault && newsOf(row) && row.draft.text) refuse(`${fault} The earlier answer is kept.`);
+    return new Map([[row, draft]]);
   }
-  if (json && !text.includes(json)) return say(`That reply has no ${json} in it. Read it, and choose the answer yourself.`, "warn");
-  write({ reply: text });
-  if (answerOf(at)) moveOn();
-  else show(at);
+  const drafts = new Map();
+  readDecisions(text, shown).forEach(({ verdicts, fault }, place) => {
+    const row = shown.rows[place];
+    if (verdicts) drafts.set(row, withVerdicts(verdicts));
+    else if (!isAnswered(row)) drafts.set(row, { ...row.draft, fault });
+  });
+  if (!drafts.size) refuse("No answer in that reply can be read. The earlier answers are kept.");
+  return drafts;
 }
 
-// A reply replaces the choices that it stands for. A task's output does not say whether the skill was loaded.
-function write(changes) {
-  const choices = fieldOf(rows[at]) === "output" ? drafts[at].choices : [];
-  edit({ choices, text: "", reply: "", error: "", isBare: false, ...changes });
+function whatWasRead(taken) {
+  if (isWritten(shown)) return stateOf(shown).words;
+  const choices = taken.flatMap((row) => row.draft.choices);
+  if (choices.length === 1) return `read as ${choices[0]}`;
+  const tally = (choice) => `${choices.filter((one) => one === choice).length} × ${choice}`;
+  return `read as ${[...new Set(choices)].sort().map(tally).join(", ")}`;
 }
+
+function takeDrafts(drafts, text, staysHere) {
+  const wasOpen = isOpen(shown);
+  const taken = [...drafts.keys()].filter((row) => readingOf(row, drafts.get(row)).answer);
+  const replaces = taken.some(isAnswered);
+  unread.delete(shown);
+  change(drafts);
+  lastPaste = { text: squash(text), context: shown };
+  refresh();
+  const { fault } = readingOf(shown.rows[0]);
+  const open = shown.rows.filter((row) => !isAnswered(row)).length;
+  const words = taken.length ? [`${shown.name}: ${whatWasRead(taken)}.`] : [];
+  if (replaces) words.push("This replaced an earlier answer, which Undo brings back.");
+  if (fault) words.push(fault);
+  else if (open && shown.pack) words.push(`${open} still open, and marked. Choose those, or leave them.`);
+  else if (!taken.length) words.push("Now say whether the agent loaded the skill.");
+  say(words.join(" "), open || fault || replaces ? "warn" : "good");
+  if (wasOpen && !open && !replaces && !staysHere) moveOnByItself();
+}
+
+function isRefusedAsPrompt(text) {
+  const { fault } = attempt(() => refuseIfPrompt(text)) ?? {};
+  if (fault) say(fault, "warn");
+  return Boolean(fault);
+}
+
+function takeReply(text, { staysHere = false, isTyped = false } = {}) {
+  if (!text.trim() || isRefusedAsPrompt(text)) return;
+  const { drafts, fault } = attempt(() => ({ drafts: draftsFrom(text) }));
+  if (fault) {
+    unread.set(shown, { text, fault });
+    refresh();
+    return say(fault, "warn");
+  }
+  const isRepeat = lastPaste?.text === squash(text) && lastPaste.context !== shown;
+  if (isRepeat && !isTyped && !shown.pack) {
+    say(`That is the reply that you just gave for ${lastPaste.context.name}, so it was not taken.`, "warn");
+    $("#confirm").hidden = false;
+    $("#confirm").onclick = () => takeDrafts(draftsFrom(text), text, staysHere);
+  } else if (!isTooSoon()) {
+    takeDrafts(drafts, text, staysHere);
+  }
+}
+
+function readBox(staysHere) {
+  takeReply(replyBox.value, { staysHere, isTyped: true });
+}
+
+function onPaste(event) {
+  const box = document.activeElement;
+  if (isBox(box) && box !== replyBox) return;
+  const text = event.clipboardData.getData("text").replace(/\r\n?/g, "\n").replace(/^\ufeff/, "");
+  const isWhole = box !== replyBox || box.selectionEnd - box.selectionStart >= box.value.trim().length;
+  const addsToBox = isWritten(shown) && !isWhole && text !== box.value;
+  if (addsToBox && !isRefusedAsPrompt(text)) return endTyping();
+  event.preventDefault();
+  takeReply(text, { staysHere: box === replyBox });
+}
+
+// Choices are read only when asked for: a half-typed "not sure" must not pass for "no".
+function onReplyInput() {
+  if (isWritten(shown)) edit(shown.rows, { text: replyBox.value, error: "", redo: false }, replyBox);
+  else unread.set(shown, { ...unread.get(shown), text: replyBox.value });
+}
+
+// Copying and downloading.
 
 async function copy(text, what) {
   try {
     await navigator.clipboard.writeText(text);
   } catch {
     // Some browsers keep the clipboard API from local files.
-    const box = document.body.appendChild(make("textarea", { value: text }));
+    const box = $("#bar").appendChild(make("textarea", { value: text }));
     box.select();
     const copied = document.execCommand("copy");
     box.remove();
-    $("#row").focus({ preventScroll: true });
-    if (!copied) return say("The browser refused to copy. Select the text and copy it by hand.", "warn");
+    focusCard();
+    if (!copied) {
+      $("#whole").open = true;
+      return say("The browser refused to copy. Select the text and copy it by hand.", "warn");
+    }
   }
   say(`Copied ${what}.`, "good");
 }
 
-function downloadAnswers() {
-  const answered = ({ id, workspace, output_dir }, n) => ({ format_version: FORMAT_VERSION, id, workspace, output_dir, ...answerOf(n) });
-  const answers = rows.flatMap((row, n) => (answerOf(n) ? [answered(row, n)] : []));
-  download("answers.json", answers);
-  say("Downloaded. Now run the same command with --answers answers.json", "good");
+function copyPrompt() {
+  copy(isObserved(shown) ? subjectOf(shown.rows[0]) : textOf(shown.prompt), shown.name);
 }
 
-// Keys and buttons.
+function onDownload() {
+  downloadAnswers();
+  hasDownloaded = true;
+  refresh();
+  say(`Downloaded ${JOB.download_name}.`, "good");
+  scrollTo(0, 0);
+}
 
-const isBox = (element) => element.matches("input, textarea");
+// Keys.
 
-function onKeyInBox(event) {
-  const isEnter = event.key === "Enter";
-  if (isEnter && (event.ctrlKey || event.metaKey || event.target === $("#error input"))) return moveOn;
-  if (event.key === "Escape" || (isEnter && event.target.matches("input"))) return () => $("#row").focus({ preventScroll: true });
+const isBox = (element) => element.matches("textarea, input:not([type=checkbox])");
+
+function actionInBox(event) {
+  const { key, target } = event;
+  const isCommand = event.ctrlKey || event.metaKey;
+  if (key === "Escape") return focusCard;
+  if (key !== "Enter" || event.shiftKey) return null;
+  if (target === replyBox && !isWritten(shown) && target.value.trim()) return () => readBox(!isCommand);
+  if (isCommand || target === errorBox) return moveOnByItself;
+  return target === replyBox ? null : focusCard;
+}
+
+function answerByKey(question, choice) {
+  const changes = undoable.length;
+  choose(question, choice);
+  if (undoable.length > changes) keyedAnswer = { at: performance.now(), change: undoable.at(-1) };
+}
+
+function shortcutFor(event) {
+  const key = event.key.toLowerCase();
+  const question = questions[pointer]?.element.hidden ? null : questions[pointer];
+  const choice = question?.choices.find((option) => keyFor(option) === key);
+  const control = $$("[data-key]").find((one) => one.dataset.key === key && !one.closest("[hidden]"));
+  const step = { arrowup: -1, arrowdown: 1 }[key];
+  if (choice) return () => answerByKey(question, choice);
+  if (control) return () => control.click();
+  if (key === "e" && question) return () => $("input", question.element).focus();
+  if (key === "enter" && !event.target.matches("button, summary, a")) return moveOn;
+  if (step && questions.length > 1 && !event.target.matches(".text")) return () => pointAt(pointer + step);
+  return null;
+}
+
+// A letter that is no shortcut shows that prose is being typed, and that its first letter was no answer.
+function noticeProse() {
+  const isLatest = keyedAnswer && keyedAnswer.change === undoable.at(-1);
+  if (isLatest && isRecent(keyedAnswer.at, TYPING_MS)) undo();
+  keyedAnswer = null;
+  proseAt = performance.now();
+  say("You are typing outside a box, so those keys answer nothing. Click a box to write in it.", "warn");
+}
+
+function actionOutsideBox(event) {
+  const isCommand = event.ctrlKey || event.metaKey;
+  if (isCommand && event.key.toLowerCase() === "z" && !event.shiftKey) return undo;
+  if (isCommand || event.altKey) return null;
+  const isCharacter = event.key.length === 1;
+  if (isCharacter && isRecent(proseAt, TYPING_MS)) return noticeProse;
+  const shortcut = shortcutFor(event);
+  return !shortcut && isCharacter && event.key !== " " ? noticeProse : shortcut;
 }
 
 function onKey(event) {
-  const key = event.key.toLowerCase();
-  if (event.repeat && /^\w$/.test(key)) return () => {}; // a held key must not answer a run of rows
-  if (event.ctrlKey || event.metaKey || event.altKey) return;
-  const choice = questionsOf(rows[at])[question]?.choices.find((option) => keyFor(option) === key);
-  const control = $$("[data-key]").find((element) => element.dataset.key === key && !element.closest("[hidden]"));
-  const step = { arrowup: -1, arrowdown: 1 }[key];
-  if (choice) return () => choose(question, choice);
-  if (control) return () => (isBox(control) ? control.focus() : control.click());
-  if (key === "e") return () => $(".question.current input")?.focus();
-  if (key === "enter" && !event.target.matches("button, summary")) return moveOn;
-  if (step && $$(".question").length > 1 && !event.target.matches("#prompt")) return () => pointAt(question + step);
+  if (event.isComposing || !event.key) return;
+  const action = isBox(event.target) ? actionInBox(event) : actionOutsideBox(event);
+  const isHeld = event.repeat && !event.key.startsWith("Arrow");
+  if (action || (isHeld && event.target.matches("button"))) event.preventDefault();
+  if (action && !isHeld) action();
 }
 
-function start() {
-  addEventListener("keydown", (event) => {
-    const action = !event.isComposing && (isBox(event.target) ? onKeyInBox(event) : onKey(event));
-    if (!action) return;
-    event.preventDefault();
-    action();
-  });
-  addEventListener("paste", (event) => {
-    if (isBox(document.activeElement)) return;
-    event.preventDefault();
-    takePaste(event.clipboardData.getData("text"));
-  });
-  $("#previous").onclick = () => show(at - 1);
-  $("#next").onclick = () => show(at + 1);
+// The second click of a double click lands on whatever the first one put under the pointer.
+function onClick(event) {
+  const button = event.target.closest("button");
+  if (!button || !event.detail) return;
+  focusCard(); // or a later space would press the button again
+  if (event.detail > 1 && !button.matches(".arrows button, #undo")) event.stopPropagation();
+}
+
+function listen() {
+  addEventListener("keydown", onKey);
+  addEventListener("paste", onPaste);
+  addEventListener("click", onClick, { capture: true });
+  addEventListener("focusout", endTyping);
+  $("#previous").onclick = () => show(contexts[contexts.indexOf(shown) - 1]);
+  $("#next").onclick = () => show(contexts[contexts.indexOf(shown) + 1]);
   $("#onward").onclick = moveOn;
-  $("#download").onclick = downloadAnswers;
-  $("#copy").onclick = () => copy(textToCopy(rows[at]), `row ${at + 1}`);
-  $("#install button").onclick = () => copy(pathOf(rows[at]), "the path");
-  $("#reply textarea").oninput = ({ target }) => write({ [fieldOf(rows[at]) === "output" ? "text" : "reply"]: target.value });
-  $("#bare input").onchange = ({ target }) => edit({ isBare: target.checked });
-  $("#bare code").textContent = `<${REWRITE_TAG}>`;
-  $("#error input").oninput = ({ target }) => edit({ error: target.value.trim() || COULD_NOT_RUN });
-  $("#fail").onclick = () => {
-    edit({ error: drafts[at].error || COULD_NOT_RUN });
-    $("#error input").value = drafts[at].error;
-    $("#error input").focus();
-    $("#error input").select();
+  $("#download").onclick = onDownload;
+  $("#copy").onclick = copyPrompt;
+  $("#install button").onclick = () => copy(skillPathOf(shown), "the path");
+  $("#read").onclick = () => readBox(true);
+  $("#fail").onclick = markCouldNotRun;
+  $("#redo").onclick = () => askAgain(shown.rows);
+  $("#clear").onclick = clear;
+  $("#undo").onclick = undo;
+  $("#bare input").onchange = ({ target }) => {
+    edit(shown.rows, { isBare: target.checked });
+    say("");
+    focusCard();
   };
-  $("#clear").onclick = () => {
-    edit(blank());
-    show(at);
-    say(`Row ${at + 1} is open again.`);
+  replyBox.oninput = onReplyInput;
+  errorBox.oninput = () => {
+    const failed = shown.rows.filter((row) => row.draft.error && isEdited(row));
+    edit(failed, { error: errorBox.value.trim() || COULD_NOT_RUN }, errorBox);
   };
-  cells.forEach((cell, index) => {
-    drawCell(index);
-    $("#overview").append(cell);
-  });
-  show(Math.max(0, rows.findIndex((_, index) => !answerOf(index))));
+  for (const button of $$(".reload")) button.onclick = () => location.reload();
 }
 
-if (rows.length) start();
-else $(".scripted").replaceChildren(make("p", { className: "notice good" }, "No rows are waiting for an answer."));
+// One download in another tab stores every row, which is drawn once.
+function redrawForOtherTabs() {
+  let timer;
+  followOtherTabs((isNewer) => {
+    if (isNewer) $("#stale").hidden = false;
+    clearTimeout(timer);
+    timer = setTimeout(() => {
+      shown.sheet.contexts.forEach(drawCell);
+      refresh();
+    });
+  });
+}
+
+loadDrafts();
+drawHeader();
+listen();
+redrawForOtherTabs();
+show(contexts.find(isOpen) ?? lastSheet.contexts[0]);
