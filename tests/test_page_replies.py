@@ -103,6 +103,11 @@ def pack_of(answer):
     return make
 
 
+def drafted_queries(chance):
+    queries = [dict(query) for query in chance.sample(QUERIES, 2)]
+    return chance.choice([queries, {"queries": queries}])
+
+
 PAYLOADS = {
     "trigger": trigger_answer,
     "judge": judge_answer,
@@ -110,7 +115,7 @@ PAYLOADS = {
     "judge pack": pack_of(judge_answer),
     "task": lambda chance: chance.choice(["7", "SKILL: loaded\n7", "CANNOT: no shell"]),
     "rewrite": lambda chance: marked(chance.choice(["Totals bills.", "Two\n\nparts 发票"])),
-    "draft": lambda chance: [dict(query) for query in chance.sample(QUERIES, 2)],
+    "draft": drafted_queries,
 }
 TYPED = {
     "trigger": ["yes", "**Yes**", "否。", "1. yes", "`false`", "No."],

@@ -25,6 +25,7 @@ from browsing import (
     visiting,
 )
 from making import (
+    BILLS,
     DESCRIPTION,
     LAUNCHER,
     QUERIES,
@@ -38,6 +39,7 @@ from making import (
     sheet,
     write,
 )
+from skill_creator.loops.rewrites import size_limit
 
 visit = pytest.fixture(visiting, name="visit")
 
@@ -247,6 +249,7 @@ def test_a_rewrite_needs_its_tags_or_a_tick_and_must_fit(rewriting):
     assert "1,025 characters, and the limit is 1,024" in rewriting.sees("#fault")
     assert rewriting.sees("#state") == "open"
     fitting = "😀" * 1022 + " \n  x"
+    rewriting.page.focus("textarea")
     rewriting.paste(fitting)
     assert rewriting.sees("#state") == "open"
     rewriting.page.check("#bare input")
@@ -254,8 +257,23 @@ def test_a_rewrite_needs_its_tags_or_a_tick_and_must_fit(rewriting):
     assert list(rewriting.answers().values()) == [{"text": fitting}]
 
 
+def test_a_rewritten_files_length_is_counted_as_the_command_counts_it(cli, start):
+    make_skill(tasks=BILLS)
+    while cli("improve", "invoices") and sheet()[0]["kind"] == "task":
+        fill_sheet(lambda row: {"output": f"No currency for {row['id']}"})
+    person = start("improve", "invoices")
+    current = sheet()[0]["current"]
+    full = current.ljust(size_limit(current) - len("\n"), "x")
+    person.paste(marked(f"{full}x"))
+    assert f"has {size_limit(current) + 1:,} characters" in person.sees("#fault")
+    person.paste(marked(full))
+    assert person.sees("#status") == "Row 1: answered."
+
+
 def test_a_rewrite_that_the_command_refused_says_why(rewriting):
     rewriting.paste(marked("Totals <b>invoices</b>."))
+    while rewriting.sees("#onward"):
+        rewriting.paste(marked(f"{DESCRIPTION} {rewriting.sees('#title')}."))
     number = rewriting.page.locator("#sheets button").count()
     rewriting.go_on()
     rewriting.click(f"Sheet {number}")
@@ -406,7 +424,7 @@ def test_each_judged_output_comes_before_its_checks_and_the_instructions(cli, st
     assert re.search(f"(?s){each}{each}new chat", person.sees("#card"))
     assert not person.sees("#prompt")
     verdicts = [{"check": 2, "choice": "no", "evidence": "curt"}, {"check": 1, "choice": "yes"}]
-    labels = re.findall(r"<(r\w{6})>", copied(person.page))
+    labels = re.findall(r"<(r[0-9a-f]{6})>", copied(person.page))
     person.paste(json.dumps([{"id": label, "verdicts": verdicts} for label in labels]))
     assert person.pressed() == ["yes", "no"] * 2
     person.go_on()
@@ -427,6 +445,16 @@ def test_two_outputs_stand_side_by_side_where_there_is_room(cli, start):
     assert tops()[0] < tops()[1]
     person.press("t")
     assert person.download()[0]["verdicts"] == [{"choice": "tie", "evidence": ""}]
+
+
+def test_scores_take_a_key_each_and_any_may_be_cannot_tell(start):
+    person = start("audit", make_skill("invoices"), "--rubric", "--workspace", PAGE.parent)
+    others = len(sheet()[0]["questions"]) - 2
+    person.press("3 ArrowUp 0 ? " + "7 " * others)
+    choices = [verdict["choice"] for verdict in person.download()[0]["verdicts"]]
+    assert choices == ["10", "cannot tell", *["7"] * others]
+    person.run()
+    assert person.sees("#finished") and person.pressed() == choices
 
 
 def test_the_banner_says_what_this_row_needs_and_stands_out_when_that_changes(start):

@@ -167,8 +167,10 @@ function loadDrafts() {
     row.draft = earlierDraft(row) ?? row.recordedDraft;
     row.downloaded = "";
     const stored = recall(keyOf(row));
-    if (stored && isSpent(stored, row)) forget(keyOf(row)); // all local pages may share one quota
+    if (!stored) continue;
     load(row);
+    if (isSpent(stored, row)) forget(keyOf(row)); // all local pages may share one quota
+    else if (stored.revision !== row.revision) store(row);
   }
 }
 

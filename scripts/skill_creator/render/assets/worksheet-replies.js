@@ -9,6 +9,7 @@ const REWRITE_TAGS = `<${READING.rewrite_tag}> and </${READING.rewrite_tag}>`;
 const FLAGS = new Map(Object.entries(READING.flags));
 const REASONING_TAG = /(?<!`)[<[](\/?)(think|thinking|thought|reasoning)[>\]](?!`)/gi;
 const JSON_TOKEN = /("(?:[^"\\]|\\.)*")(\s*:)?|[{}[\]]|\d[.eE]/gs;
+const UNFINISHED = "The reply ends in the middle of its reasoning. Copy it again when it has finished.";
 const ASK_OR_CHOOSE = "Ask again in a new chat, or read it and choose yourself.";
 
 // Its message says why a reply is not taken, and what to do.
@@ -65,14 +66,13 @@ function reasoningTags(text) {
 }
 
 function withoutReasoning(reply) {
-  const [first] = reasoningTags(reply);
+  const tags = reasoningTags(reply);
+  const [first] = tags;
   if (!first) return reply;
-  const closing = reasoningTags(reply).find((tag) => tag[1]);
+  const closing = tags.find((tag) => tag[1]);
   const opensReply = !reply.slice(0, first.index).trim();
   const lacksOpeningTag = first[1] && !/ $|`/.test(reply.slice(0, first.index));
-  if (opensReply && !closing) {
-    refuse("The reply ends in the middle of its reasoning. Copy it again when it has finished.");
-  }
+  if (opensReply && !closing) refuse(UNFINISHED);
   const answer = opensReply || lacksOpeningTag ? reply.slice(endOf(closing)) : reply;
   if (!answer.trim()) refuse("The reply holds only reasoning. Copy the answer that follows it.");
   refuseMoreReasoning(answer);
@@ -209,7 +209,8 @@ function readJudge(reply, questions) {
 
 function verdictsIn(items, questions) {
   if (!Array.isArray(items) || items.length !== questions.length) {
-    refuse(`The reply does not give one verdict for each of ${questions.length}. ${ASK_OR_CHOOSE}`);
+    const asked = `${questions.length} asked`;
+    refuse(`The reply does not plainly give one verdict for each check (${asked}). ${ASK_OR_CHOOSE}`);
   }
   const asObject = (item) => (isObject(item) ? item : { choice: item });
   const verdicts = items.map((item) => withOnly(["check", "choice", "evidence"], asObject(item)));
@@ -318,7 +319,7 @@ function markedText(reply) {
   let answer = reply;
   if (tags.length && !isPartOfText) {
     const closing = tags.find((tag) => tag[1]);
-    if (!closing) refuse("The reply ends in the middle of its reasoning. Copy it again when it has finished.");
+    if (!closing) refuse(UNFINISHED);
     answer = reply.slice(endOf(closing));
   }
   const [start, end, ...more] = marks(answer);
@@ -349,14 +350,17 @@ function readRewrite(reply, row, isBare) {
 function readCases(reply, row) {
   const { values } = jsonIn(withoutReasoning(reply));
   const [value] = values;
-  const cases = isObject(value) ? (value[row.target] ?? value.evals) : value;
+  const isWrapped = isObject(value) && Object.keys(value).length === 1;
+  const cases = isWrapped ? value[row.target] : value;
+  const fields = row.target === "tasks" ? ["prompt", "expected_output"] : ["query", "should_trigger"];
   const hasText = (field) => typeof field === "string" && field.trim();
   const isCase = (one) => {
-    if (row.target === "tasks") return hasText(one?.prompt);
-    return hasText(one?.query) && FLAGS.has(String(one.should_trigger));
+    if (!isObject(one) || Object.keys(one).some((key) => !fields.includes(key))) return false;
+    if (row.target === "tasks") return hasText(one.prompt) && Object.values(one).every(hasText);
+    return hasText(one.query) && typeof one.should_trigger === "boolean";
   };
   if (values.length !== 1 || !Array.isArray(cases) || !cases.length || !cases.every(isCase)) {
-    refuse("The reply does not hold one list of cases, as JSON in the form asked for. Ask again.");
+    refuse(`The reply needs one JSON list of cases, each with just "${fields.join('" and "')}". Ask again.`);
   }
   return {};
 }

@@ -2,7 +2,7 @@
 // Drawing the worksheet, one context at a time, and its keys and buttons.
 
 const HOW = {
-  observed: "Paste it into a new session of your agent, and watch what it does.",
+  observed: "Copy it into a new session of your agent, and watch what it does.",
   opinion: "Copy the prompt into a new chat that has seen nothing else, and paste the reply here.",
   "self-assessed": "Answer it yourself, from the prompt alone.",
 };
@@ -85,7 +85,7 @@ function drawHeader() {
   for (const option of $$(".option")) option.textContent = `--answers ${path}`;
   $("#sheets").hidden = sheets.length === 1;
   for (const sheet of sheets) {
-    const onclick = () => show(sheet.contexts.find(isOpen) ?? sheet.contexts[0]);
+    const onclick = () => goTo(sheet.contexts.find(isOpen) ?? sheet.contexts[0]);
     $("#sheets").append(make("button", { title: sheet.stage, onclick }, `Sheet ${sheet.number}`));
   }
 }
@@ -124,7 +124,7 @@ function drawSheet(sheet) {
   $$("#sheets button").forEach((button, place) => {
     button.ariaCurrent = sheets[place] === sheet ? "page" : null;
   });
-  cells = new Map(sheet.contexts.map((context) => [context, make("button", { onclick: () => show(context) })]));
+  cells = new Map(sheet.contexts.map((context) => [context, make("button", { onclick: () => goTo(context) })]));
   $("#overview").replaceChildren(...cells.values());
   sheet.contexts.forEach(drawCell);
 }
@@ -176,7 +176,8 @@ function questionOf(row, { text, choices }, place) {
   const element = make("div", { className: "question", role: "group", ariaLabel: text });
   const question = { row, place, choices: offered, element };
   const buttons = offered.map((choice) => {
-    const hint = keyFor(choice) === choice ? [] : [" ", make("kbd", {}, keyFor(choice).toUpperCase())];
+    const key = keyFor(choice).toUpperCase();
+    const hint = key === choice ? [] : [" ", make("kbd", {}, key)];
     return make("button", { value: choice, onclick: () => choose(question, choice) }, capital(choice), ...hint);
   });
   const evidence = make("input", { placeholder: "Evidence (optional)", ariaLabel: "Evidence" });
@@ -301,6 +302,12 @@ function show(context) {
   scrollTo(0, 0);
 }
 
+// What was last said was about the row that is being left.
+function goTo(context) {
+  say("");
+  show(context);
+}
+
 // The card: what changes with the drafts.
 
 function noteOn(row) {
@@ -371,13 +378,15 @@ function edit(own, changes, box) {
   refresh();
 }
 
-function moveOn() {
-  const place = contexts.indexOf(shown);
-  show(contexts.slice(place + 1).find(isOpen) ?? contexts.find(isOpen) ?? shown);
+function nextOpen() {
+  const later = contexts.slice(contexts.indexOf(shown) + 1);
+  return later.find(isOpen) ?? contexts.find(isOpen) ?? shown;
 }
 
+const moveOn = () => goTo(nextOpen());
+
 function moveOnByItself() {
-  moveOn();
+  show(nextOpen());
   movedAt = performance.now();
 }
 
@@ -400,7 +409,8 @@ function choose(question, choice) {
   const wasOpen = isOpen(shown);
   pointer = questions.indexOf(question);
   edit([row], { choices: replaced(row.draft.choices, place, choice), error: "", redo: false });
-  say(`${shown.name}: ${choice}.`);
+  const about = questions.length > 1 ? ` for “${clip(row.query ?? question.element.ariaLabel)}”` : "";
+  say(`${shown.name}: ${choice}${about}.`);
   if (!wasOpen) return;
   if (!isOpen(shown)) return moveOnByItself();
   const unchosen = questions.filter(isUnchosen);
@@ -518,7 +528,8 @@ function onPaste(event) {
   if (isBox(box) && box !== replyBox) return;
   const text = event.clipboardData.getData("text").replace(/\r\n?/g, "\n").replace(/^\ufeff/, "");
   const isWhole = box !== replyBox || box.selectionEnd - box.selectionStart >= box.value.trim().length;
-  const addsToBox = isWritten(shown) && !isWhole && text !== box.value;
+  const isRefused = Boolean(readingOf(shown.rows[0]).fault);
+  const addsToBox = isWritten(shown) && !isWhole && !isRefused && text !== box.value;
   if (addsToBox && !isRefusedAsPrompt(text)) return endTyping();
   event.preventDefault();
   takeReply(text, { staysHere: box === replyBox });
@@ -636,8 +647,8 @@ function listen() {
   addEventListener("paste", onPaste);
   addEventListener("click", onClick, { capture: true });
   addEventListener("focusout", endTyping);
-  $("#previous").onclick = () => show(contexts[contexts.indexOf(shown) - 1]);
-  $("#next").onclick = () => show(contexts[contexts.indexOf(shown) + 1]);
+  $("#previous").onclick = () => goTo(contexts[contexts.indexOf(shown) - 1]);
+  $("#next").onclick = () => goTo(contexts[contexts.indexOf(shown) + 1]);
   $("#onward").onclick = moveOn;
   $("#download").onclick = onDownload;
   $("#copy").onclick = copyPrompt;
