@@ -1,16 +1,16 @@
 """How often a packed answer agrees with one from a context of its own. Real models answer.
 
-    python benchmarks/agreement.py FOLDER [--triggers SKILL QUERIES]... [--judged EVALS OUTPUTS]
+    python benchmarks/agreement.py FOLDER [--triggers SKILL QUERIES]... [--judged EVALS OUTPUTS]...
 
-It prints a brief for each open prompt. Give each to a fresh context, and run it again until it
-prints the figures. OUTPUTS is a JSON object that gives two outputs for each case's prompt.
+It names the briefs that are open. Give each line of them to a fresh context, and run it again.
+The figures cover what has been answered both ways. OUTPUTS is a JSON object that gives two outputs
+for each case's prompt.
 """
 
 import argparse
 import json
 from collections import defaultdict
-from collections.abc import Callable, Iterable
-from functools import partial
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +19,7 @@ from skill_creator.common.stats import wilson
 from skill_creator.skills.skill import load_skill
 
 WORDS_KEPT = 8  # of a description, to weaken it
-Pair = tuple[object, object]  # packed, and alone
+Finding = tuple[str, bool]  # what was compared, and whether the two agree
 
 
 class Recorded:
@@ -36,83 +36,71 @@ class Recorded:
         return {"error": "unsupported"}
 
 
-def write_skill(folder: Path, name: str, description: str) -> Path:
-    root = folder / name
+def write_skill(root: Path, description: str) -> Path:
     root.mkdir(parents=True, exist_ok=True)
-    head = f"name: {name}\ndescription: {json.dumps(description, ensure_ascii=False)}"
+    head = f"name: {root.name}\ndescription: {json.dumps(description, ensure_ascii=False)}"
     (root / "SKILL.md").write_text(f"---\n{head}\n---\n\nHelp the user.\n", encoding="utf-8")
     return root
 
 
-def both_ways(measure: Callable[..., Any], workspace: Path, **alone: Any) -> list[Any]:
-    """The packed result and the other; nothing while either has open prompts."""
-    results = []
-    for way, options in (("packed", {}), ("alone", {"no_packs": True, **alone})):
-        folder = workspace.with_name(f"{workspace.name}-{way}")
-        try:
-            results.append(measure(workspace=folder, **options))
-        except Paused:
-            print((folder / "briefs.txt").read_text(encoding="utf-8"), end="")
-    return results if len(results) == 2 else []
+def measure(skill: Path, way: str, **options: Any) -> Any:
+    """None while some prompts are open."""
+    folder = skill.with_name(f"{skill.name}-{way}")
+    try:
+        return evaluate(skill, workspace=folder, no_packs=way == "alone", **options)
+    except Paused:
+        print(f"Open: {folder / 'briefs.txt'}")
+        return None
 
 
-def trigger_pairs(folder: Path, skill: Path, queries: Path) -> dict[str, list[Pair]]:
+def on_triggers(folder: Path, skill: Path, queries: Path) -> Iterator[Finding]:
     loaded = load_skill(skill)
-    weak = write_skill(folder, loaded.name, " ".join(loaded.description.split()[:WORDS_KEPT]))
-    measure = partial(evaluate, weak, triggers=queries, runs=2)
-    pairs = defaultdict(list)
-    if results := both_ways(measure, weak, runs=1):
-        runs = defaultdict(list)
-        for run in results[0].results:
-            runs[run.query].append(run.triggered)
-        for run in results[1].results:
-            first, second = runs[run.query]
-            pairs["Triggers: a pack and a single"] += [
-                (first, run.triggered),
-                (second, run.triggered),
-            ]
-            pairs["Triggers: the two packs"].append((first, second))
-            pairs["Triggers: a single and the label"].append((run.triggered, run.should_trigger))
-            pairs["Triggers: a pack and the label"] += [
-                (one, run.should_trigger) for one in (first, second)
-            ]
-    return pairs
+    weak = write_skill(folder / loaded.name, " ".join(loaded.description.split()[:WORDS_KEPT]))
+    packed = measure(weak, "packed", triggers=queries, runs=2)
+    alone = measure(weak, "alone", triggers=queries, runs=1)
+    for single in alone.results if packed and alone else ():
+        both = [run.triggered for run in packed.results if run.query == single.query]
+        yield "Triggers: the two packs", both[0] == both[1]
+        yield "Triggers: a single and the label", single.triggered == single.should_trigger
+        for triggered in both:
+            yield "Triggers: a pack and a single", triggered == single.triggered
+            yield "Triggers: a pack and the label", triggered == single.should_trigger
 
 
-def judge_pairs(folder: Path, evals: Path, outputs: Path) -> list[Pair]:
-    skill = write_skill(folder, "judged", "Helps. Use when the user asks for help.")
-    adapter = Recorded(outputs)
-    measure = partial(evaluate, skill, tasks=evals, runs=1, adapter=adapter, label="recorded")
+def on_checks(folder: Path, evals: Path, outputs: Path) -> Iterator[Finding]:
+    skill = write_skill(folder / "judged", "Helps. Use when the user asks for help.")
+    options = {"tasks": evals, "runs": 1, "adapter": Recorded(outputs), "label": "recorded"}
     verdicts = []
-    for result in both_ways(measure, skill):
+    for result in filter(None, [measure(skill, way, **options) for way in ("packed", "alone")]):
         runs = [run for case in result.cases for run in (*case.candidate, *case.baseline)]
         verdicts.append([grade.passed for run in runs for grade in run.grades])
-    return list(zip(*verdicts, strict=True))
+    for packed, alone in zip(*verdicts, strict=True) if len(verdicts) == 2 else ():
+        yield f"Checks, {folder.name}: a pack and a single", packed == alone
 
 
-def row(title: str, pairs: Iterable[Pair]) -> str:
-    same = [one == other for one, other in pairs]
-    low, high = wilson(sum(same), len(same)) or (0, 1)
-    share = f"{sum(same) / len(same):.1%} ({low:.0%} to {high:.0%})"
-    return f"| {title} | {sum(same)} of {len(same)} | {share} |"
+def row(title: str, agreements: Sequence[bool]) -> str:
+    hits = sum(agreements)
+    low, high = wilson(hits, len(agreements)) or (0, 1)
+    share = f"{hits / len(agreements):.1%} ({low:.0%} to {high:.0%})"
+    return f"| {title} | {hits} of {len(agreements)} | {share} |"
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
     parser.add_argument("--triggers", nargs=2, type=Path, action="append", default=[])
-    parser.add_argument("--judged", nargs=2, type=Path)
+    parser.add_argument("--judged", nargs=2, type=Path, action="append", default=[])
     args = parser.parse_args()
-    pairs: dict[str, list[Pair]] = defaultdict(list)
-    found = [trigger_pairs(args.folder, *paths) for paths in args.triggers]
-    if args.judged:
-        verdicts = judge_pairs(args.folder, *args.judged)
-        found.append({"Checks: a pack and a single": verdicts} if verdicts else {})
-    for more in found if all(found) else ():
-        for title, own in more.items():
-            pairs[title] += own
-    for title, own in pairs.items():
-        print(row(title, own))
+    findings: list[Finding] = []
+    for skill, queries in args.triggers:
+        findings += on_triggers(args.folder, skill, queries)
+    for number, (evals, outputs) in enumerate(args.judged, 1):
+        findings += on_checks(args.folder / f"set-{number}", evals, outputs)
+    by_title = defaultdict(list)
+    for title, agrees in findings:
+        by_title[title].append(agrees)
+    for title, agreements in by_title.items():
+        print(row(title, agreements))
 
 
 if __name__ == "__main__":

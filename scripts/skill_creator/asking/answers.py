@@ -33,7 +33,7 @@ Form = Mapping[str, Any]  # the request's fields, or those of them that its kind
 REWRITES = ("description", "skill")  # the other targets are drafted as JSON
 NO_SKILL = {"none", "null", "no skill"}
 _SCHEMA = Schema("answer.json#/$defs/fields", enumerated=("method",))
-_LOAD_LINE = re.compile(r"(?im)^[ \t*_`]{0,8}SKILL[*_`]{0,4}:[ \t*_`]{0,8}(not )?loaded\W{0,8}$")
+LOAD_LINE = re.compile(r"(?im)^[ \t*_`]{0,8}SKILL[*_`]{0,4}:[ \t*_`]{0,8}(not )?loaded\W{0,8}$")
 
 
 def checked(row: Row, *fields: Field) -> dict[str, Any]:
@@ -161,7 +161,7 @@ def read_task(row: Row, form: Form) -> Answer:
     said = None
     if not is_named:
         said = _said_loading(output)
-        output = _LOAD_LINE.sub("", output).strip()
+        output = LOAD_LINE.sub("", output).strip()
     answer = Answer(output=output, **record)
     return replace(answer, triggered=_has_loaded(answer, form["skill_name"], is_named, said))
 
@@ -187,7 +187,7 @@ def _is_content_blocks(value: Any) -> bool:
 
 
 def _said_loading(output: str) -> bool | None:
-    said = {not line[1] for line in _LOAD_LINE.finditer(output)}
+    said = {not line[1] for line in LOAD_LINE.finditer(output)}
     if len(said) > 1:
         raise Unreadable("the reply says both that the skill was loaded and that it was not.")
     return said.pop() if said else None

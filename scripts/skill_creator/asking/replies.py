@@ -12,27 +12,27 @@ from ..common.text import clip
 REWRITE_TAG = "new-text"
 MAX_OPENERS = 200  # places in a reply at which JSON is looked for
 
-_CODE = re.compile(r"(?ms)^ {0,3}```.*?(?:^ {0,3}```|\Z)|`[^`\n]{1,200}`")
+CODE = re.compile(r"(?ms)^ {0,3}```.*?(?:^ {0,3}```|\Z)|`[^`\n]{1,200}`")
 _REASONING_TAG = re.compile(
     r"(?i)(?<!`)(?:<|\[(?=/?(?-i:THINK)\]))(/?)(think|thinking|thought|reasoning)[>\]](?!`)"
 )
-_REWRITE_TAG = re.compile(rf"(?i)(?<!`)<(/?){REWRITE_TAG}>")
-_JSON_OPENER = re.compile(r'\{\s{0,200}"|\[\s{0,200}\{')
-_CANNOT = re.compile(
+REWRITE_MARK = re.compile(rf"(?i)(?<!`)<(/?){REWRITE_TAG}>")
+JSON_OPENER = re.compile(r'\{\s{0,200}"|\[\s{0,200}\{')
+CANNOT = re.compile(
     r"(?m)(?:(?:^|[.!?。！？:;,—] ?)[ \t>#]{0,8}[*_`]{0,4}CANNOT[*_` ]{0,4}[:：]"
     r"|\A[\s>#*_`-]{0,12}(?:(?i:cannot)[*_` ]{0,4}[:：]|CANNOT[*_` ]{0,4}[-–—]))[*_`]{0,4}(.*)"
 )
 # Words after a decision that could be taking it back. Such a reply is asked for again.
-_SECOND_THOUGHTS = re.compile(
+SECOND_THOUGHTS = re.compile(
     r"(?i)\b(?:true|false|yes|no|not|tie|triggered|verdicts?|choice|output [ab]"
     r"|actually|wait|correct\w*|instead|rather|re(?:consider|flect|think|vis)\w*|scratch|ignore)\b"
     r"|n['’]t\b|[{是否不]"
 )
-_CHOICE_SEPARATOR = re.compile(
+CHOICE_SEPARATOR = re.compile(
     r"(?i)[,;\n，；、]|(?<=[^\s\d#])(?<!check)(?<!question) (?=\d+[.):] )"
 )
-_NUMBERED = re.compile(r"(?i)(?:check|question)? ?#?(\d{1,4})(?:[):：]|\.(?!\d)| -)(.+)")
-_DECORATION = " \t\r*_`\"'“”•-–.。!！"
+NUMBERED = re.compile(r"(?i)(?:check|question)? ?#?(\d{1,4})(?:[):：]|\.(?!\d)| -)(.+)")
+DECORATION = " \t\r*_`\"'“”•-–.。!！"
 
 
 class Unreadable(UserError):
@@ -46,7 +46,7 @@ def without_reasoning(reply: str) -> str:
     if len(tags) > len(leading):
         # After that, a tag in a block of code or in a sentence is being talked about.
         start = leading[-1].end() if leading else 0
-        blanked = " " * start + _CODE.sub(lambda code: " " * len(code[0]), reply[start:])
+        blanked = " " * start + CODE.sub(lambda code: " " * len(code[0]), reply[start:])
         tags = leading + _without_mentions(list(_REASONING_TAG.finditer(blanked)), reply)
     if not tags:
         return reply
@@ -101,14 +101,14 @@ def _without_mentions(tags: list[re.Match[str]], reply: str) -> list[re.Match[st
 
 def missing_tool(reply: str) -> str | None:
     """What the answerer says that it lacks, if it says `CANNOT:` as the prompts ask."""
-    found = _CANNOT.search(reply)
+    found = CANNOT.search(reply)
     return clip(found[1], 200) if found else None
 
 
 def rewrite_in(reply: str) -> str:
     """The text between the tags that the prompt asks for."""
     reply = _after_reasoning(reply)
-    tags = list(_REWRITE_TAG.finditer(reply))
+    tags = list(REWRITE_MARK.finditer(reply))
     is_closing = [bool(tag[1]) for tag in tags]
     if not tags or is_closing != [False, True] * (len(tags) // 2):
         wanted = f"<{REWRITE_TAG}> and </{REWRITE_TAG}>"
@@ -129,7 +129,7 @@ def _after_reasoning(reply: str) -> str:
     if not first:
         return reply
     is_opening = not first[1]
-    if is_opening and _REWRITE_TAG.search(reply, 0, first.start()):
+    if is_opening and REWRITE_MARK.search(reply, 0, first.start()):
         return reply
     closing = next((tag for tag in _REASONING_TAG.finditer(reply) if tag[1]), None)
     return reply[closing.end() :] if closing else ""
@@ -144,7 +144,7 @@ def json_values(reply: str) -> list[JsonValue]:
     """Each object, or list of objects, that stands whole in the text."""
     values = []
     end = 0
-    for opener in islice(_JSON_OPENER.finditer(reply), MAX_OPENERS):
+    for opener in islice(JSON_OPENER.finditer(reply), MAX_OPENERS):
         if opener.start() < end:
             continue
         try:
@@ -159,20 +159,20 @@ def json_values(reply: str) -> list[JsonValue]:
 
 
 def refuse_second_thoughts(after: str) -> None:
-    if _SECOND_THOUGHTS.search(after):
+    if SECOND_THOUGHTS.search(after):
         raise Unreadable(f'the reply goes on after its answer: "{clip(after.strip("` "), 60)}"')
 
 
 def bare(choice: str) -> str:
     """A choice without its emphasis, quotes or full stop."""
-    return choice.strip(_DECORATION)
+    return choice.strip(DECORATION)
 
 
 def typed_choices(reply: str) -> list[dict[str, str]]:
     """Choices as a person types them: `yes, no` or `1. **Yes**`. Never a search within prose."""
     choices = []
-    for part in filter(None, map(bare, _CHOICE_SEPARATOR.split(reply))):
-        numbered = _NUMBERED.fullmatch(part.replace("*", ""))
+    for part in filter(None, map(bare, CHOICE_SEPARATOR.split(reply))):
+        numbered = NUMBERED.fullmatch(part.replace("*", ""))
         if numbered:
             choices.append({"check": numbered[1], "choice": numbered[2]})
         else:

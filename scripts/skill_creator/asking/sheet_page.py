@@ -24,17 +24,17 @@ SCRIPTS = ("worksheet-replies.js", "worksheet-drafts.js")
 
 # The page reads a pasted reply by the command's own patterns, so that the two cannot drift apart.
 PATTERNS = {
-    "cannot": replies._CANNOT,
-    "choice_separator": replies._CHOICE_SEPARATOR,
-    "code": replies._CODE,
-    "did_not_see": verdicts._DID_NOT_SEE,
-    "json_opener": replies._JSON_OPENER,
-    "load_line": answers._LOAD_LINE,
-    "numbered": replies._NUMBERED,
-    "rewrite_tag": replies._REWRITE_TAG,
-    "second_thoughts": replies._SECOND_THOUGHTS,
-    "steps": steps._BLOCK,
-    "undecided": verdicts._UNDECIDED,
+    "cannot": replies.CANNOT,
+    "choice_separator": replies.CHOICE_SEPARATOR,
+    "code": replies.CODE,
+    "did_not_see": verdicts.DID_NOT_SEE,
+    "json_opener": replies.JSON_OPENER,
+    "load_line": answers.LOAD_LINE,
+    "numbered": replies.NUMBERED,
+    "rewrite_tag": replies.REWRITE_MARK,
+    "second_thoughts": replies.SECOND_THOUGHTS,
+    "steps": steps.STEPS_BLOCK,
+    "undecided": verdicts.UNDECIDED,
 }
 _LETTER = r"[\p{L}\p{N}_]"
 # JavaScript lacks the first two, and reads the others as ASCII.
@@ -125,7 +125,7 @@ def _reading() -> Json:
         "no_error": sorted(NO_ERROR),
         "no_skill": sorted(answers.NO_SKILL),
         "rewrites": answers.REWRITES,
-        "decoration": replies._DECORATION,
+        "decoration": replies.DECORATION,
         "max_openers": replies.MAX_OPENERS,
         "rewrite_tag": replies.REWRITE_TAG,
         "cannot_tell": CANNOT_TELL,

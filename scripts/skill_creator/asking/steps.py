@@ -21,7 +21,7 @@ MAX_ARGUMENTS = 4 * MAX_INPUT  # of all of them together
 MAX_OUTPUT = 2_000
 MAX_DEPTH = 20
 
-_BLOCK = re.compile(
+STEPS_BLOCK = re.compile(
     rf"(?ims)(?:^```\w*[ \t\r]*\n)?(?<!`)<{STEPS_TAG}>(?= *[\r\n{{\[(<`]|none)(.*?)"
     rf"(?:(</{STEPS_TAG}>)(?:[ \t\r]*\n```\s*\Z)?|\Z)"
 )
@@ -45,14 +45,14 @@ class Listed(NamedTuple):
 
 def steps_in_reply(reply: str) -> Listed:
     """A worksheet's prompt asks the agent to end its reply with a list of its own steps."""
-    blocks = list(_BLOCK.finditer(reply))
+    blocks = list(STEPS_BLOCK.finditer(reply))
     if not blocks:
         return Listed(reply, None)
     items = [item for block in blocks for item in _items_in(block[1])]
     if not blocks[-1][2]:
         items.append("the list breaks off here")
     steps = [step for step in read_steps(items) if not _is_about_the_row(step)]
-    return Listed(_BLOCK.sub("", reply).strip(), steps)
+    return Listed(STEPS_BLOCK.sub("", reply).strip(), steps)
 
 
 def _items_in(block: str) -> Iterator[Any]:

@@ -17,10 +17,10 @@ _REFERENCE = re.compile(
     r"|number|num|no|n|id|index|idx|#"
 )
 _NUMBER = re.compile(r"(?i)(?:check|question|q|c)?[ _-]?#?(\d{1,4})(?:[.):].*)?")
-_UNDECIDED = re.compile(r"(?i)can(?:not|['’]t)[ _-]tell|undecided|unknown|\?")
+UNDECIDED = re.compile(r"(?i)can(?:not|['’]t)[ _-]tell|undecided|unknown|\?")
 # A judge that is forced to choose says in its evidence that it never saw the file.
 _UNABLE = r"(?:cannot|can not|can['’]t|could not|couldn['’]t|(?:un|not |n['’]t )able to|no way to)"
-_DID_NOT_SEE = re.compile(
+DID_NOT_SEE = re.compile(
     rf"(?i){_UNABLE} (?:\w+ly )?(?:open|access|be opened|be accessed)\b"
     # These verbs are also said of the output's reader, so their subject must be the judge.
     rf"|(?:^|[.;:,(—-] ?|\b(?:I|we|judge|grader|but|and|so|am|was|have|I['’]m|there is) ?)"
@@ -99,7 +99,7 @@ def _judgement(number: int, verdict: Row, question: Mapping[str, Any]) -> Judgem
     if "yes" in choices and typed in FLAGS:
         typed = "yes" if FLAGS[typed] else "no"
     has_unseen_files = CANNOT_TELL in choices
-    if _UNDECIDED.fullmatch(typed) or (has_unseen_files and _DID_NOT_SEE.search(evidence)):
+    if UNDECIDED.fullmatch(typed) or (has_unseen_files and DID_NOT_SEE.search(evidence)):
         return Judgement(CANNOT_TELL, evidence)
     for choice in choices:
         if choice.lower() == typed:
