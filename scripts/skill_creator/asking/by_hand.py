@@ -25,7 +25,7 @@ HOW: dict[Method, str] = {
     "observed": "Try each row in a new session, with only the copy of the skill that it names.",
     "self-assessed": "Answer each prompt yourself.",
 }
-COMMANDS = {"triggers": "eval --triggers", "tasks": "eval --tasks", "rubric": "the rubric"}
+COMMANDS = {"triggers": "eval --triggers", "tasks": "eval --tasks", "rubric": "rubric"}
 LOST_FILES = (
     "its output folder is gone. Do it again or, if it made no files, "
     "put the same reply on the new sheet."
