@@ -24,6 +24,7 @@ docs: $(VENV)/installed-docs
 benchmarks: $(VENV)/installed
 	$(BIN)/python benchmarks/verdicts.py
 	$(BIN)/python benchmarks/loops.py
+	$(BIN)/python benchmarks/packs.py
 
 $(VENV)/installed: pyproject.toml
 	$(PYTHON) -m venv $(VENV)

@@ -52,7 +52,7 @@ TUNERS: dict[str, Method] = {
     "Anthropic": partial(peer, peers.anthropic),
     "ChainlessChain": partial(peer, peers.chainlesschain),
     "`tune`": partial(ours, TUNE),
-    "`tune` by worksheet": partial(ours, TUNE_BY_HAND),
+    "`tune --no-packs` by worksheet": partial(ours, TUNE_BY_HAND),
 }
 IMPROVERS: dict[str, Method] = {
     "Keep-if-higher": partial(peer, peers.keep_if_higher),

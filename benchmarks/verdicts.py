@@ -8,7 +8,7 @@ from dataclasses import replace
 from statistics import fmean
 
 from loops import print_table, share
-from simulated import SKILL, TEXT, Played, cases_of, run_plan, with_version
+from simulated import SKILL, TEXT, Packer, Played, alone, cases_of, run_plan, with_version
 from skill_creator.common.snapshots import text_file
 from skill_creator.tasks.grading import TaskGrade, grade_tasks
 from skill_creator.tasks.running import Sides, measure_tasks, planned
@@ -20,7 +20,7 @@ SIZES = ((5, 1), (2, 3), (5, 3), (10, 3), (5, 10), (30, 3))  # cases, and runs o
 BOOST = 3
 
 
-def evaluated(world: TaskWorld, version: int, runs: int) -> TaskGrade:
+def evaluated(world: TaskWorld, version: int, runs: int, packer: Packer = alone) -> TaskGrade:
     """A run with no skill behaves as version 0 does."""
     text = with_version(TEXT, version)
     skill = replace(SKILL, text=text, files=[text_file("SKILL.md", text)])
@@ -28,7 +28,8 @@ def evaluated(world: TaskWorld, version: int, runs: int) -> TaskGrade:
     plan = measure_tasks(
         Sides(skill=skill), planned(cases_of(world), runs), "benchmark", same_reply
     )
-    return grade_tasks(TaskResults(skill_name=skill.name, cases=run_plan(world, plan, Played())))
+    cases = run_plan(world, plan, Played(), packer)
+    return grade_tasks(TaskResults(skill_name=skill.name, cases=cases))
 
 
 def row(cases: int, runs: int, seeds: range) -> list[object]:

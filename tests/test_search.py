@@ -6,12 +6,13 @@ from random import Random
 
 import pytest
 
-from skill_creator.loops.confirm import CONVINCING, evidence, first_sweep
+from skill_creator.loops.confirm import CONVINCING, Pair, Run, assess_sweeps, evidence, first_sweep
 from skill_creator.loops.search import (
     IMPROVE,
     IMPROVE_BY_HAND,
     TUNE,
     TUNE_BY_HAND,
+    TUNE_IN_PACKS,
     Proposal,
     most_calls,
     search,
@@ -21,6 +22,7 @@ from worlds import TaskWorld, TriggerWorld
 BUDGETS = {
     "tune": TUNE,
     "tune-by-hand": TUNE_BY_HAND,
+    "tune-in-packs": TUNE_IN_PACKS,
     "improve": IMPROVE,
     "improve-by-hand": IMPROVE_BY_HAND,
 }
@@ -154,7 +156,7 @@ def test_a_rewrite_that_breaks_a_held_out_case_and_fixes_none_is_refused(budget)
 @every_budget
 def test_many_small_wins_do_not_excuse_one_large_loss(budget):
     outcome, _ = play(Table([0.9, 0.9, 0.9, 1], [1, 1, 1, 0]), budget, own_edit=True)
-    assert outcome.verdict == "no-better"
+    assert outcome.verdict == ("worse" if budget.packs else "no-better")
 
 
 def test_a_lead_that_the_budget_cannot_confirm_is_too_few():
@@ -254,6 +256,27 @@ def test_tuning_by_hand_takes_at_most_twelve_worksheets():
     assert (
         max(play(TriggerWorld(seed, unseen=0), TUNE_BY_HAND)[1].batches for seed in range(50)) <= 12
     )
+
+
+@pytest.mark.parametrize(
+    ("gains", "verdict"),
+    [
+        ([1, 1, 1, 1, 1, 0], "adopted"),
+        ([1, 1, 1, 1, 0, 0], "too-few"),
+        ([3, 3, 3, 3, 3, -1], "adopted"),
+        ([1, 1, 1, 1, 1, -1], "too-few"),
+        ([-1, -1, -1, -1, -1, 0], "no-better"),
+        ([-1] * 6, "worse"),
+    ],
+)
+def test_with_packs_a_sweep_is_one_toss(gains, verdict):
+    pairs = []
+    for sweep, gain in enumerate(gains):
+        for case in range(3):
+            runs = [Run(version, case, "confirm", sweep) for version in (0, 1)]
+            scores = (gain < -case, gain > case)
+            pairs.append(Pair(case, *runs, *map(float, scores)))
+    assert assess_sweeps(pairs, held_out=()) == verdict
 
 
 def test_a_replay_asks_the_same_questions():

@@ -24,6 +24,11 @@ def restore(cli):
     return unpack
 
 
+def remarks(ran):
+    """Some of the stored rewrites repeat each other."""
+    return [line for line in ran.err.splitlines() if "same as an earlier version" not in line]
+
+
 def test_results_grade_as_they_did(cli, restore):
     restore("results")
     assert (
@@ -74,11 +79,12 @@ def test_a_judge_sheet_is_taken_although_its_prompts_were_reworded(cli, restore)
         assert (ran.data["delta"], ran.data["blind"]["won"], ran.err) == (0.75, 1, "")
 
 
-def test_a_tune_goes_on_from_rewrites_that_had_no_tags(cli, restore):
-    restore("tune-sheet")
+@pytest.mark.parametrize("version", [1, 2])
+def test_a_tune_goes_on_from_its_rewrites_and_without_packs(cli, restore, version):
+    restore("tune-sheet", version)
     while (ran := cli("tune", "invoices", "--apply")).status == 3:
-        assert (ran.err, "propose" in ran.out) == ("", False)
-        fill_sheet(rightly)
+        assert (remarks(ran), "propose" in ran.out) == ([], False)
+        assert not any("pack" in row for row in fill_sheet(rightly))
     assert DESCRIPTION in SKILL.read_text()
 
 
@@ -94,14 +100,14 @@ def test_a_judges_sheet_of_the_second_format_is_taken(cli, restore):
 def test_rewrites_that_were_asked_for_with_terser_evidence_are_taken(cli, restore):
     restore("improve-sheet", version=2)
     ran = cli("improve", "invoices")
-    assert (ran.status, ran.err) == (3, "")
+    assert (ran.status, remarks(ran)) == (3, [])
     assert all("Say EUR." in row["skill_text"] for row in sheet())
 
 
 def test_an_improve_goes_on_from_rewrites_that_had_no_tags(cli, restore):
     restore("improve-sheet")
     while (ran := cli("improve", "invoices", "--apply")).status == 3:
-        assert (ran.err, "propose" in ran.out) == ("", False)
+        assert (remarks(ran), "propose" in ran.out) == ([], False)
         fill_sheet(lambda row: {"output": row["task"] + row["skill_text"]})
     assert SKILL.read_text().endswith("Say EUR.\n")
 

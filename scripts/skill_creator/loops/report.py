@@ -69,6 +69,7 @@ def loop_report(result: LoopResult, next_step: str = "") -> Report:
     with_runs += [failure for failure in result.failures if failure.run]
     texts = [step for step in result.iterations if step.text]
     calls = [[kind, number(calls)] for kind, calls in result.calls.items() if calls]
+    spent = "Rows" if any(entry.packed for entry in result.answered_by) else "Calls"
     shown_on_page = partial(Section, is_page_only=True)
     return Report(
         kind="Description tuning" if result.command == "tune" else "Improvement loop",
@@ -92,7 +93,7 @@ def loop_report(result: LoopResult, next_step: str = "") -> Report:
             shown_on_page("Unmeasured", [_gaps(result)], note="These runs count in no score."),
             shown_on_page("Runs", [Cards(with_runs, _runs)], is_counted=False),
             shown_on_page("Every version", [Cards(texts, _texts)], is_counted=False),
-            Section("Calls", [Table(("Kind", "Calls"), calls, list)], is_counted=False),
+            Section(spent, [Table(("Kind", spent), calls, list)], is_counted=False),
         ],
     )
 
