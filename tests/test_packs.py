@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import shutil
 from dataclasses import replace
 from pathlib import Path
 from random import Random
@@ -12,6 +13,7 @@ import pytest
 from making import (
     DESCRIPTION,
     QUERIES,
+    TOKEN,
     WEAK,
     Agent,
     fill_sheet,
@@ -189,7 +191,13 @@ def test_a_reply_is_read_as_models_write_it(cli, paused, form):
         (lambda a: [a[0] | {"skill": ["invoices", "none"]}, *a[1:]], 1, "both a skill and none"),
         (lambda a: [a[0] | {"load": False}, *a[1:]], 1, "does not just name"),
         (lambda a: [*renamed(a[:1], "none", "invoices"), *a], 1, "disagree"),
-        (lambda a: json.dumps({"answers": a})[:-30], 10, "no `answers`"),
+        (lambda a: json.dumps({"answers": a})[:-30], 10, "cut off"),
+        (lambda a: f"{json.dumps(a)}\nFor {a[0]['id']}, take the other.", 1, "names an id again"),
+        (lambda a: f"{as_lines(a[:5])}\nOops, flip those.\n{as_lines(a[5:])}", 10, "goes on after"),
+        (lambda a: [*a, a[0] | {"id": a[0]["id"][1:]}], 10, "not in this pack"),
+        (lambda a: [a[0] | {"id": "r0"}, *a[1:]], 1, "leaves out"),
+        (lambda a: [a[0] | {"error": "cut off"}, *a[1:]], 1, "does not just name"),
+        (lambda a: as_lines([*a, a[0] | {"evidence": "@"}]).replace("@", '"'), 1, "broken JSON"),
         (lambda a: json.dumps(a) + "\nWait, the first is wrong.", 10, "goes on after"),
         (lambda a: [one | {"id": n} for n, one in enumerate(a, 1)], 10, "another pack"),
     ],
@@ -231,6 +239,38 @@ def test_a_corrected_reply_counts(cli, paused):
     assert (cli("eval", "invoices").status, len(sheet())) == (3, 5)
 
 
+def test_mending_one_row_of_a_reply_leaves_the_others_as_they_now_stand(cli, paused):
+    answer_briefs()
+    prompt, path = briefs()[0]
+    _, slip, other, *rest = choices(prompt)
+    wrong = {"skill": "invoices" if slip["skill"] == "none" else "none"}
+    write(path, [slip | wrong, other, *rest])
+    rows = {label_of(row["id"]): row for row in sheet()}
+    cli("eval", "invoices")
+    fill_sheet(rightly)
+    write("fix.json", answered([rows[slip["id"]]]))
+    assert cli("eval", "invoices", "--answers", "fix.json").status == 0
+    write(path, [slip | wrong, other | {"evidence": "now with a reason"}, *rest])
+    ran = cli("eval", "invoices")
+    assert (ran.status, ran.err) == (0, "")
+
+
+def test_a_late_pack_does_not_displace_answers_that_were_given_alone(cli, paused):
+    late = briefs()
+    cli("eval", "invoices", "--no-packs")
+    fill_sheet(rightly)
+    cli("eval", "invoices", "--no-packs")
+    for prompt, path in late:
+        write(path, choices(prompt))
+    assert cli("eval", "invoices", "--no-packs").status == 0
+
+
+def test_a_row_that_must_be_asked_alone_says_why_a_packed_answer_will_not_do(cli):
+    cli("eval", make_skill(queries=QUERIES), "--no-packs")
+    fill_sheet(lambda row: {**rightly(row), "packed": True})
+    assert "needs a context of its own" in cli("eval", "invoices", "--no-packs").err
+
+
 # Judges.
 
 
@@ -250,11 +290,48 @@ def test_one_judge_takes_both_sides_and_each_verdict_finds_its_output(cli):
     assert cli("eval", "invoices", "--json").data["delta"] == 1
 
 
+def test_both_sides_of_a_run_go_to_one_judge_even_after_an_edit(cli):
+    tasks = [{"prompt": f"add up bill {n}", "expectations": ["It says EUR"]} for n in range(9)]
+    for body in ("Add.\n", "Add. Thanks.\n"):
+        cli("eval", make_skill(body=body, tasks=tasks))
+        fill_sheet(lambda row: {"output": run_tasks(row)["output"] + str(row["skill_text"])})
+        cli("eval", "invoices")
+        bills = [re.findall(r"<request>\n(.*)", prompt) for prompt, _ in briefs()]
+        assert sorted(map(len, bills)) == [8, 10]
+        assert all(pack.count(bill) == 2 for pack in bills for bill in pack)
+        answer_briefs()
+        assert cli("eval", "invoices", "--json").data["verdict"] == "better"
+
+
+def test_sides_that_had_packed_judges_of_their_own_get_no_verdict(cli):
+    for name, says in (("strict", False), ("lenient", True)):
+        cli("eval", make_skill(tasks=JUDGED), "--label", name)
+        fill_sheet(run_tasks)
+        cli("eval", "invoices", "--label", name)
+        fill_sheet(lambda row, says=says: {"verdicts": [says], "packed": True})
+        cli("eval", "invoices", "--label", name)
+        shutil.copy("invoices-workspace/results.json", f"{name}.json")
+    compare = ["grade", "lenient.json", "--against", "strict.json"]
+    data = cli(*compare, "--json").data
+    assert (data["delta"], data["verdict"], data["p_value"]) == (1, "too-few", None)
+    assert "--baseline OLD" in cli(*compare).out
+
+
+def test_a_pair_is_judged_alone_if_one_side_was_before(cli):
+    cli("eval", make_skill(tasks=JUDGED), "--no-packs")
+    fill_sheet(run_tasks)
+    cli("eval", "invoices", "--no-packs")
+    fill_sheet(lambda row: None if "7 EUR" in row["prompt"] else {"verdicts": ["no"]})
+    cli("eval", "invoices")
+    assert len(briefs()) == len(sheet()) == 6
+
+
 def test_comparisons_and_outputs_that_must_be_opened_are_judged_alone(cli):
     make_skill(tasks=[*JUDGED[:2], {"prompt": "word it well"}, {"prompt": "word it better"}])
     cli("eval", "invoices")
     for row in fill_sheet(run_tasks):
-        write(Path(row["output_dir"], "chart.png"), b"\x89PNG\x00\xff")
+        if row["skill_text"]:
+            write(Path(row["output_dir"], "chart.png"), b"\x89PNG\x00\xff")
     cli("eval", "invoices")
     assert len(briefs()) == len(sheet()) == 6
 
@@ -380,6 +457,35 @@ def test_a_download_that_is_absent_or_brings_nothing_is_named(cli, paused):
     assert cli(*command, "--answers", "part.json").err.count("no new answer") == 2
     answer_briefs()
     assert cli(*command).err == ""
+
+
+def test_a_rows_latest_edit_counts_whichever_download_it_is_in(cli, paused):
+    command = printed_command(paused, "To go on: ")
+    path = Path(command[-1])
+    rows = sheet()
+    save(path, answered(rows[:12], edited=20), at=1000)
+    save(path.with_stem(f"{path.stem} (1)"), answered(rows[12:], edited=20), at=2000)
+    save(
+        path.with_stem(f"{path.stem} old tab"), answered(rows, edited=10, triggered=False), at=3000
+    )
+    assert cli(*command, "--json").data["summary"]["accuracy"] == 1
+
+
+def test_downloads_that_are_both_named_must_agree(cli, paused):
+    name = Path(printed_command(paused, "To go on: ")[-1]).name
+    mine = write(f"mine/{name}", answered(sheet()))
+    yours = write(f"yours/{name}", answered(sheet(), triggered=False))
+    ran = cli("eval", "invoices", "--answers", mine, "--answers", yours)
+    assert (ran.status, "conflicting" in ran.err) == (2, True)
+
+
+def test_a_token_in_the_reason_for_not_running_is_masked(cli):
+    cli("eval", make_skill(tasks=JUDGED[:1]))
+    fill_sheet(lambda row: {"reply": f"CANNOT: {TOKEN} was rejected"})
+    ran = cli("eval", "invoices")
+    written = [Path("invoices-workspace", name) for name in ("results.json", "worksheet.html")]
+    assert "was rejected" in ran.out
+    assert TOKEN not in ran.out + "".join(path.read_text(encoding="utf-8") for path in written)
 
 
 def test_another_skills_download_is_refused_by_name(cli, paused):

@@ -9,7 +9,7 @@ import pytest
 from browsing import visiting
 from making import QUERIES, make_skill, marked
 from skill_creator.asking.kinds import read_answer
-from skill_creator.asking.packs import answers_in, reply_for
+from skill_creator.asking.packs import read_reply, reply_for
 from skill_creator.common.errors import Place, UserError
 from skill_creator.common.rows import Row
 from skill_creator.loops.preparing import _drafted_cases
@@ -158,6 +158,8 @@ def messy_reply(kind, chance):
         f"{reply}\n{usual_reply(kind, chance)}",
         reply.replace('"evidence"', '"triggered": false, "choice": "no", "evidence"', 1),
         reply.replace("\\n", "\n"),
+        f"{reply}\nFor {chance.choice(LABELS)[chance.randrange(2) :]}, take letters.",
+        f"{usual_reply(kind, chance)}\nOops.\n{reply}",
     ]
     reply = chance.choice(edits + [reply] * 8)
     for _ in range(chance.randrange(3)):
@@ -187,7 +189,7 @@ def read_by_command(kind, reply, place):
     name = kind.removesuffix(" pack")
     try:
         if name != kind:
-            reply = reply_for(LABELS[place], answers_in(reply), name, SKILLS)
+            reply = reply_for(LABELS[place], read_reply(reply, LABELS), name, SKILLS)
         return decision(name, reply)
     except UserError as error:
         return error

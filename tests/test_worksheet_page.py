@@ -86,11 +86,13 @@ class Person:
         self.pause()
         file = download(self.page)
         path = Path.home() / "Downloads" / file.suggested_filename
+        if path.exists():
+            path = path.with_stem(f"{path.stem} ({len(list(path.parent.iterdir()))})")
         file.save_as(path)
         return read(path)
 
     def answers(self):
-        about = ("format_version", "id", "workspace", "skill", "output_dir")
+        about = ("format_version", "id", "workspace", "skill", "output_dir", "edited")
         return {
             record.pop("shown_as"): {key: record[key] for key in record if key not in about}
             for record in self.download()
@@ -183,6 +185,7 @@ def test_the_printed_command_takes_the_download_and_the_page_says_each_step(rows
     rows.press("n")
     assert "Download the answers" in rows.sees("#to-download")
     first = rows.download()[0]
+    assert abs(first.pop("edited") / 1000 - time.time()) < 600
     asked = sheet()[0]
     about = {key: asked[key] for key in ("format_version", "id", "workspace")}
     assert first == about | {"skill": "invoices", "shown_as": "sheet 1, row 1"} | said(True)
@@ -202,9 +205,62 @@ def test_an_answer_that_is_cleared_after_a_download_is_withdrawn_by_the_next(row
     rows.download()
     rows.press("ControlOrMeta+z")
     assert "1 change not yet downloaded" in rows.sees("#to-download")
-    assert rows.download() == []
+    assert [record["redo"] for record in rows.download()] == [True]
     ran = rows.run()
     assert (ran.status, len(sheet()), "no new answer" in ran.err) == (3, 4, True)
+
+
+def test_an_answer_that_was_taken_meanwhile_is_withdrawn_too(cli, rows):
+    rows.press("y")
+    rows.download()
+    command = printed_command(rows.ran, "To go on: ")
+    assert (cli(*command).status, len(sheet())) == (3, 3)
+    rows.press("ControlOrMeta+z")
+    rows.download()
+    assert (cli(*command).status, len(sheet())) == (3, 4)
+
+
+def test_a_change_that_was_taken_can_be_changed_back_without_a_reload(cli, rows):
+    rows.press("y y y y")
+    rows.go_on()
+    for key, triggers in (("n", 3), ("y", 4)):
+        rows.press(key)
+        rows.download()
+        queries = cli(*rows.words, "--json").data["queries"]
+        assert sum(query["triggers"] for query in queries) == triggers
+
+
+def test_drafted_cases_are_handed_over_to_their_file(start):
+    person = start("tune", make_skill())
+    person.paste(json.dumps(QUERIES))
+    person.go_on()
+    assert "invoices-workspace/triggers.json" in person.sees("#drafted")
+    assert not any(map(person.sees, ("#card", "#to-run", "#finished", "#download")))
+    person.run()
+    assert person.sees("#title") == "Pack 1"
+
+
+def test_a_loops_earlier_sheet_warns_that_later_ones_follow_from_it(rewriting):
+    assert not rewriting.sees("#steers")
+    rewriting.click("Sheet 1")
+    assert "anew" in rewriting.sees("#steers")
+    rewriting.press("n" if rewriting.pressed()[0] == "yes" else "y")
+    assert "change the answer back" in rewriting.go_on().err
+
+
+def test_typing_both_digits_of_ten_scores_one_question(start):
+    person = start("audit", make_skill(), "--rubric", "--workspace", "invoices-workspace")
+    person.pause()
+    press(person.page, "1 0 7")
+    assert person.pressed() == ["10", "7"]
+
+
+def test_the_page_does_not_tell_a_judge_which_run_loaded_the_skill(cli):
+    cli("eval", make_skill(tasks=TASKS), "--tasks")
+    fill_sheet(lambda row: {"output": "seven", "triggered": bool(row["skill_dir"])})
+    cli("eval", "invoices", "--tasks")
+    recorded = re.findall(r"triggered&quot;: (\w+)", PAGE.read_text(encoding="utf-8"))
+    assert recorded == ["null", "null"]
 
 
 # Replies.
@@ -309,6 +365,8 @@ def test_a_recorded_row_shows_its_answer_and_can_be_changed_or_sent_back(rows):
     rows.page.keyboard.type("none")
     rows.press("Enter n n")
     rows.go_on()
+    assert (rows.sees("#title"), rows.sees("#gaps")[:22]) == ("Row 2", "1 row could not be run")
+    rows.press("ArrowLeft")
     assert (rows.sees(".subject"), rows.pressed()) == (query, ["yes"])
     assert rows.page.input_value(".question input") == "k"
     assert query in copied(rows.page)
@@ -316,7 +374,7 @@ def test_a_recorded_row_shows_its_answer_and_can_be_changed_or_sent_back(rows):
     assert re.fullmatch("Could not run: .*none", rows.sees(".note"))
     rows.click("Ask again")
     rows.press("ArrowRight y n")
-    changes = {"sheet 1, row 1": said(False, "k"), "sheet 1, row 2": {"redo": True}}
+    changes = {"sheet 1, row 1": said(False), "sheet 1, row 2": {"redo": True}}
     assert rows.answers() == changes
     assert "--answers" in rows.sees("#run-same")
     assert rows.run().status == 3
@@ -418,10 +476,12 @@ def test_undo_goes_back_through_every_change_and_to_its_row(tasks):
 # Judges, and observed runs.
 
 
-def test_each_judged_output_comes_before_its_checks_and_the_instructions(cli, start):
+def test_each_judged_output_comes_before_its_checks_and_the_prompt_is_folded(cli, start):
     person = with_judges(cli, start)
     each = r"Output\s+(seven|eight)\s.*?It says 7.*?Cannot tell.*?It is kind.*?"
-    assert re.search(f"(?s){each}{each}new chat", person.sees("#card"))
+    assert re.search(f"(?s){each}{each}", person.sees("#card"))
+    for first_seen in (".outputs .text", "#reply"):
+        assert person.page.locator(first_seen).first.bounding_box()["y"] < 500
     assert not person.sees("#prompt")
     verdicts = [{"check": 2, "choice": "no", "evidence": "curt"}, {"check": 1, "choice": "yes"}]
     labels = re.findall(r"<(r[0-9a-f]{6})>", copied(person.page))
@@ -551,11 +611,15 @@ def test_a_downloaded_draft_gives_way_to_what_the_command_logged_later(cli, rows
     assert (rows.pressed(), rows.sees("#state")) == (["no"], "handed in")
 
 
-def test_a_task_whose_folder_is_gone_is_to_be_done_again(tasks):
+def test_an_output_whose_folder_is_gone_is_kept_but_counts_only_once_confirmed(tasks):
     tasks.paste("seven")
     shutil.rmtree(Path(sheet()[0]["output_dir"]).parents[1])
     tasks.run()
-    assert (tasks.sees("#title"), tasks.page.input_value("textarea")) == ("Row 1", "")
+    tasks.page.reload()
+    assert (tasks.sees("#state"), tasks.page.input_value("textarea")) == ("open", "seven")
+    tasks.page.click("#moved")
+    tasks.go_on()
+    assert len(sheet()) == 1
 
 
 def test_progress_from_the_page_of_version_0_2_still_shows(rows):

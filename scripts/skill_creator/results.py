@@ -80,7 +80,8 @@ def grade_results(
     answered_by = [*results.answered_by, *incumbent.answered_by]
     both = f"{path} and {incumbent_path}"
     if isinstance(runs, TaskResults) and isinstance(incumbent.runs, TaskResults):
-        return grade_tasks(against(runs, incumbent.runs), answered_by, threshold)
+        is_packed = any(entry.packed for entry in answered_by)
+        return grade_tasks(against(runs, incumbent.runs), answered_by, threshold, is_packed)
     if isinstance(runs, TaskResults) or isinstance(incumbent.runs, TaskResults):
         raise UserError("one holds trigger results and the other task results.", both)
     labels = {same_request(run.query): run.should_trigger for run in incumbent.runs}

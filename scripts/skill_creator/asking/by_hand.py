@@ -73,22 +73,25 @@ class ByHand:
         self._explain_open_rows(sheets[-1])
         rows = write_sheets(self._workspace, contexts, self._answerer, self._options.method)
         job = self._job(sheets)
+        message = self._message(job, sheets, contexts, self._workspace.state.waiting != run_key)
         self._workspace.state.waiting = run_key
         self._workspace.write(PAGE, worksheet_page(job, sheets, rows))
         return Paused(
             "answers",
-            self._message(job, sheets, contexts),
+            message,
             worksheet=self._workspace.path / SHEET,
             download=job.download,
             open=sum(request.id not in self._used for request in self._batches[-1].requests),
         )
 
-    def finish(self, run_key: str, report: Path | None) -> None:
+    def finish(self, run_key: str, report: Path | None = None, draft: Path | None = None) -> None:
         """The page now shows every answer, unless another job's sheet is waiting in it."""
         state = self._workspace.state
         if self._batches and state.waiting in (None, run_key):
             sheets = [self._sheet(batch) for batch in self._batches]
             job = replace(self._job(sheets), is_finished=True, report=report)
+            if draft:
+                job = replace(job, draft=str(draft.absolute()))
             state.waiting = None
             self._workspace.write(PAGE, worksheet_page(job, sheets, {}))
 
@@ -127,6 +130,8 @@ class ByHand:
             return self.status.refusals.get(request_id)
         if entry and entry.lacks_files and not entry.answer.error:
             return LOST_FILES
+        if entry and entry.answer.packed and not entry.answer.error:
+            return "its answer was marked as packed, and it needs a context of its own."
         return entry.answer.error if entry else None
 
     def _explain_open_rows(self, sheet: Sheet) -> None:
@@ -146,23 +151,28 @@ class ByHand:
 
     def _job(self, sheets: Sequence[Sheet]) -> Job:
         contexts = [context for sheet in sheets for context in sheet.contexts]
+        cost = Cost() if self.status.is_last else self.cost
         return Job(
             workspace=self._workspace.state.id,
             skill=self._workspace.subject_name,
             command=self._command,
             answerer=self._answerer,
             method=self._options.method,
-            sheets=max(self.cost.sheets, len(sheets)),
-            contexts=max(self.cost.contexts, len(contexts)),
+            sheets=max(cost.sheets, len(sheets)),
+            contexts=max(cost.contexts, len(contexts)),
             download=next_download(self._workspace, self._answerer, self._options.answers),
         )
 
     def _message(
-        self, job: Job, sheets: Sequence[Sheet], contexts: Sequence[Sequence[Request]]
+        self,
+        job: Job,
+        sheets: Sequence[Sheet],
+        contexts: Sequence[Sequence[Request]],
+        is_start: bool,
     ) -> str:
         lines = []
         done = sum(not one.is_open for sheet in sheets for one in sheet.contexts)
-        if self.cost.contexts and not done:
+        if self.cost.contexts and (is_start or not done):
             lines.append(
                 f"This will probably take {count(job.contexts, 'context')} on "
                 f"{count(job.sheets, 'sheet')}, and {self.cost.about_tokens}."

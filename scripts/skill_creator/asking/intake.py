@@ -11,7 +11,7 @@ from ..common.snapshots import File
 from ..common.text import count, listed
 from . import upgrade
 from .answerers import Answerers
-from .downloads import sheet_of
+from .downloads import is_download, is_own
 from .kinds import KINDS, read_answer, wants_redoing
 from .log import REDO, Asked, Entry
 from .plan import Answer, Request
@@ -19,6 +19,7 @@ from .replies import Unreadable
 from .sheets import as_asked
 from .staging import OUTPUT, deleted_in, is_intact, outputs_in
 from .submissions import (
+    DOWNLOAD,
     Submission,
     in_reply_file,
     on_sheets,
@@ -44,6 +45,8 @@ class Intake:
         self._note = answerers.options.observer.note
         self._submissions: dict[str, list[Submission]] = {}
         self._faults: list[str] = []
+        self._corrections: dict[str, list[str]] = {}  # the rows, by what is yet to be said
+        self.has_changed = False  # whether a recorded answer was corrected or sent back
         self._taken_ids: set[str] = set()
         self._with_unusable_news: set[str] = set()  # files whose new answers leave a row open
         self.new: dict[tuple[str, str], Place] = {}  # by answerer and request
@@ -59,7 +62,7 @@ class Intake:
             self._submissions.setdefault(submission.id, []).append(submission)
         for asked in self._workspace.asked.by_id.values():
             self._take(asked, self._submissions.get(asked.id, []))
-        self.refuse_faults()
+        self.conclude()
 
     def _handed_in(self) -> Iterator[Submission]:
         """All but the rows' own reply files."""
@@ -98,7 +101,11 @@ class Intake:
                 from_no_sheet = [one for one in given if not one.row.has("workspace")]
                 self._take(candidate, [one for one in from_no_sheet if one.is_supplied])
 
-    def refuse_faults(self) -> None:
+    def conclude(self) -> None:
+        """Say what was corrected, and refuse what could not be read."""
+        for remark, names in self._corrections.items():
+            self._note(f"{remark} ({names[0] if len(names) == 1 else count(len(names), 'row')}).")
+        self._corrections.clear()
         if self._faults:
             raise UserError(
                 f"{count(len(self._faults), 'answer')} cannot be read:{listed(self._faults, 20)}\n"
@@ -108,6 +115,8 @@ class Intake:
 
     def name_unused(self, used: Container[tuple[str, str]]) -> None:
         unused = [f"{place} ({key[1]})" for key, place in self.new.items() if key not in used]
+        if self.has_changed:  # the job has stepped back, and may yet come to those
+            unused = []
         for name, (first, *_) in self._submissions.items():
             if name not in self._taken_ids and (first.is_supplied or not self._log.knows(name)):
                 unused.append(f"{first.row.place} ({name})")
@@ -123,14 +132,15 @@ class Intake:
         parts = (one for given in self._submissions.values() for one in given if one.is_supplied)
         read = {one.row.place.path for one in parts if one.id in self._taken_ids}
         for path in self._answerers.options.answers:
-            if sheet_of(path) and (with_news or not is_paused):
+            is_awaited = is_paused and is_own(path, self._workspace, self._answerers.by_hand.key)
+            if is_download(path) and (with_news or not is_awaited):
                 continue  # the printed command names a download, whichever way one answers
-            if sheet_of(path) and not path.exists():
+            if is_download(path) and not path.exists():
                 self._note(
                     f"{path} is not there, and nothing new was answered. Download the answers "
                     "from the page or, if your browser saves them elsewhere, give that path."
                 )
-            elif sheet_of(path) or str(path) in read - with_news:
+            elif is_download(path) or str(path) in read - with_news:
                 self._note(f"{path}: it holds no new answer.")
 
     def _take(self, asked: Asked, submissions: list[Submission]) -> None:
@@ -163,14 +173,10 @@ class Intake:
     def _is_new(self, asked: Asked, reading: Reading) -> bool:
         submission, entry = reading
         last_time = self._log.last_like(entry)
-        if submission.fault and not last_time and self._is_answered(asked):
-            return False  # a pack's reply need not cover a row that was answered another way
-        if (
-            submission.is_download
-            and last_time
-            and int(last_time.stamp or 0) > int(submission.stamp)
-        ):
-            return False  # its newer copy has been deleted
+        if submission.is_from_pack and self._is_answered(asked):
+            return self._is_a_packs_correction(asked, reading, last_time)
+        if submission.source == DOWNLOAD and self._is_out_of_date(asked, submission, last_time):
+            return False
         if last_time is None or _wording(last_time.answer) != _wording(entry.answer):
             return True
         is_saved_again = last_time.stamp not in (None, entry.stamp)
@@ -179,6 +185,29 @@ class Intake:
             return is_saved_again and _output_dir(submission) == _output_of(asked)
         return is_saved_again
 
+    def _is_a_packs_correction(
+        self, asked: Asked, reading: Reading, last_time: Entry | None
+    ) -> bool:
+        """A reply is saved again for one row's sake. Its others may have better answers now."""
+        submission, entry = reading
+        recorded = self._log.get(asked.answerer, asked.request)
+        assert recorded
+        if last_time and _wording(last_time.answer) == _wording(entry.answer):
+            return False
+        if submission.fault:
+            return recorded.source == submission.source
+        is_late = not last_time and not submission.is_supplied
+        return not is_late or recorded.answer.packed or bool(recorded.answer.error)
+
+    def _is_out_of_date(self, asked: Asked, download: Submission, last_time: Entry | None) -> bool:
+        taken = int(last_time.stamp or 0) if last_time else 0
+        if taken > int(download.stamp):
+            return True  # a later download was taken, and has been deleted
+        if download.withdraws is None:
+            return False
+        recorded = self._log.get(asked.answerer, asked.request)
+        return not (recorded and recorded.source == DOWNLOAD and taken >= download.withdraws)
+
     def _is_answered(self, asked: Asked) -> bool:
         recorded = self._log.get(asked.answerer, asked.request)
         return bool(recorded and not recorded.tries_left and not recorded.lacks_files)
@@ -186,7 +215,7 @@ class Intake:
     def _note_if_overruled(self, asked: Asked, reading: Reading) -> None:
         submission, entry = reading
         recorded = self._log.get(asked.answerer, asked.request)
-        if not submission.is_supplied or submission.is_download or not recorded:
+        if not submission.is_supplied or submission.source == DOWNLOAD or not recorded:
             return
         if recorded.answer.decision != entry.answer.decision:
             self._note(
@@ -233,11 +262,12 @@ class Intake:
             self._log.add(entry)
 
     def _correct(self, asked: Asked, place: Place, what: str) -> None:
-        self._note(f"{place}: {what} ({asked.id}).")
+        self._corrections.setdefault(f"{place}: {what}", []).append(asked.id)
         self.new[asked.answerer, asked.request] = place
         self._count_correction()
 
     def _count_correction(self) -> None:
+        self.has_changed = True
         self._workspace.state.corrections += 1
         self._workspace.save()
 

@@ -189,7 +189,7 @@ class Asking(Generic[Question]):
 
 
 def asked_rows(folder: Path) -> Asking[Asked]:
-    schema = Schema("answer-log.json#/$defs/asked", enumerated=("kind", "method"))
+    schema = Schema("answer-log.json#/$defs/asked", enumerated=("kind", "method", "form"))
     return Asking(Journal(folder / ASKED_FILE, schema), Asked)
 
 

@@ -5,13 +5,14 @@ no other, and a reply to one pack answers nothing in another.
 """
 
 import json
-from collections.abc import Iterator, Sequence
+import re
+from collections.abc import Collection, Iterator, Sequence, Set
 from math import ceil
-from typing import Any
+from typing import Any, NamedTuple
 
 from ..common.data import Json
 from ..common.snapshots import digest
-from ..common.text import one_line
+from ..common.text import clip, one_line
 from .kinds import KINDS, PackRule
 from .plan import Request
 from .prompts import fill, tagged
@@ -19,6 +20,7 @@ from .replies import Unreadable, bare, json_values, refuse_second_thoughts, with
 
 LABEL_LENGTH = 7
 MAX_CHARACTERS = 50_000  # of the requests in one pack
+_BROKEN_ANSWER = re.compile(r'\{\s*"id"')
 
 
 def label_of(request_id: str) -> str:
@@ -46,8 +48,17 @@ def into_packs(requests: Sequence[Request]) -> list[list[Request]]:
         else:
             packs.append([request])
     for group in groups.values():
-        packs += _evenly(sorted(group, key=_place))
+        packs += (sorted(pack, key=_place) for pack in _evenly(sorted(group, key=_place)))
     return packs
+
+
+def sets_of(requests: Sequence[Request]) -> list[list[Request]]:
+    """The requests that must stay together. Most are a set of one."""
+    sets: dict[str, list[Request]] = {}
+    for request in requests:
+        together = request.packing.together if request.packing else ""
+        sets.setdefault(together or request.id, []).append(request)
+    return list(sets.values())
 
 
 def _item(request: Request) -> str:
@@ -63,17 +74,23 @@ def _place(request: Request) -> int:
 
 
 def _evenly(group: list[Request]) -> list[list[Request]]:
-    most_rows = ceil(len(group) / packs_for(group[0].kind, len(group)))
-    packs: list[list[Request]] = [[]]
-    for request in group:
-        pack = [*packs[-1], request]
-        is_short = sum(len(_item(one)) for one in pack) <= MAX_CHARACTERS
-        has_own_labels = len({label_of(one.id) for one in pack}) == len(pack)
-        if len(pack) == 1 or (len(pack) <= most_rows and is_short and has_own_labels):
-            packs[-1] = pack
+    even_size = ceil(len(group) / packs_for(group[0].kind, len(group)))
+    packs: list[list[Request]] = []
+    alone = []
+    for own in sets_of(group):
+        if not _fits(own):
+            alone += [[request] for request in own]
+        elif packs and len(packs[-1]) < even_size and _fits(packs[-1] + own):
+            packs[-1] += own
         else:
-            packs.append([request])
-    return packs
+            packs.append(own)
+    return packs + alone
+
+
+def _fits(pack: Sequence[Request]) -> bool:
+    is_short = sum(len(_item(one)) for one in pack) <= MAX_CHARACTERS
+    has_own_labels = len({label_of(one.id) for one in pack}) == len(pack)
+    return is_short and has_own_labels and len(pack) <= rule_of(pack[0].kind).most_rows
 
 
 def pack_prompt(pack: Sequence[Request]) -> str:
@@ -83,20 +100,42 @@ def pack_prompt(pack: Sequence[Request]) -> str:
     return fill(f"{first.kind}-pack", shared=first.packing.shared, number=len(pack), items=items)
 
 
-def answers_in(reply: str) -> dict[str, list[Json]]:
-    """Each answer in a pack's reply, by its label. A label may have been answered twice."""
+class Reply(NamedTuple):
+    answers: dict[str, list[Json]]  # by label, since one may be answered twice
+    asides: str  # all that follows the first answer and is not an answer, such as broken JSON
+
+
+def read_reply(reply: str, request_ids: Collection[str]) -> Reply:
     reply = without_reasoning(reply)
     answers: dict[str, list[Json]] = {}
+    asides = []
     end = 0
     for found in json_values(reply):
-        for answer in _labelled(found.value):
+        if own := list(_labelled(found.value)):
+            if answers:
+                asides.append(reply[end : found.start])
+            end = found.end
+        for answer in own:
             label = bare(one_line(str(answer["id"]))).strip("<>").lower()
             answers.setdefault(label, []).append(answer)
-            end = found.end
+    if not answers and '"id"' in reply:
+        raise Unreadable("the reply's JSON is broken or cut off.")
     if not answers:
         raise Unreadable("the reply holds no `answers` as JSON, each with its `id`.")
-    refuse_second_thoughts(reply[end:])
-    return answers
+    asides.append(reply[end:])
+    for aside in asides:
+        refuse_second_thoughts(_BROKEN_ANSWER.split(aside)[0])
+    _refuse_strange_ids(answers.keys(), set(map(label_of, request_ids)))
+    return Reply(answers, "\n".join(asides).lower())
+
+
+def _refuse_strange_ids(given: Set[str], asked: Set[str]) -> None:
+    """A mistyped id leaves its row out, which is asked again. Any other could be a correction."""
+    if given.isdisjoint(asked):
+        raise Unreadable("this is the reply to another pack.")
+    strange = sorted(given - asked)
+    if len(strange) > len(asked - given):
+        raise Unreadable(f'the reply answers "{clip(strange[0], 20)}", which is not in this pack.')
 
 
 def _labelled(value: Any) -> Iterator[Json]:
@@ -108,9 +147,12 @@ def _labelled(value: Any) -> Iterator[Json]:
             yield item
 
 
-def reply_for(request_id: str, answers: dict[str, list[Json]], kind: str, form: Json) -> str:
+def reply_for(request_id: str, reply: Reply, kind: str, form: Json) -> str:
     """What a pack's reply says of one request, put as a reply to that request's own prompt."""
-    own = answers.get(label_of(request_id))
-    if not own:
+    label = label_of(request_id)
+    if label[1:] in reply.asides:  # its first letter is easily dropped
+        raise Unreadable("the reply names an id again outside its answers, or in broken JSON.")
+    if label not in reply.answers:
         raise Unreadable("the reply leaves out some of the pack's ids.")
+    own = reply.answers[label]
     return "\n".join(json.dumps(rule_of(kind).as_reply(answer, form)) for answer in own)

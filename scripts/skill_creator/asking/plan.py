@@ -34,6 +34,9 @@ class Packing(NamedTuple):
     item: str  # its own part of the pack's prompt
     shared: str = ""  # what the prompt gives once, for all of them
     group: Hashable = None
+    # Requests whose answers are held against each other have the same value here. They go in one
+    # pack, and a packed answer is not used beside any others.
+    together: str = ""
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
@@ -121,6 +124,7 @@ class Status:
     """What a plan says of itself as it goes, for whoever answers by hand."""
 
     stage: str = ""
+    is_last: bool = False  # whether no batch can follow this one
     refusals: dict[str, str] = field(default_factory=dict)  # why an answer is not used, by request
 
 

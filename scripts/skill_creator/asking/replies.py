@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from ..common.data import DECODER
 from ..common.errors import UserError
 from ..common.text import clip
+from ..skills.secrets import without_secrets
 
 REWRITE_TAG = "new-text"
 MAX_OPENERS = 200  # places in a reply at which JSON is looked for
@@ -25,7 +26,8 @@ CANNOT = re.compile(
 # Words after a decision that could be taking it back. Such a reply is asked for again.
 SECOND_THOUGHTS = re.compile(
     r"(?i)\b(?:true|false|yes|no|not|tie|triggered|verdicts?|choice|output [ab]"
-    r"|actually|wait|correct\w*|instead|rather|re(?:consider|flect|think|vis)\w*|scratch|ignore)\b"
+    r"|actually|wait|correct\w*|instead|rather|re(?:consider|flect|think|vis)\w*|scratch|ignore"
+    r"|oops|sorry|mistake\w*|second thoughts?|should be)\b|\b(?:edit|update):"
     r"|n['’]t\b|[{是否不]"
 )
 CHOICE_SEPARATOR = re.compile(
@@ -102,7 +104,7 @@ def _without_mentions(tags: list[re.Match[str]], reply: str) -> list[re.Match[st
 def missing_tool(reply: str) -> str | None:
     """What the answerer says that it lacks, if it says `CANNOT:` as the prompts ask."""
     found = CANNOT.search(reply)
-    return clip(found[1], 200) if found else None
+    return clip(without_secrets(found[1]), 200) if found else None
 
 
 def rewrite_in(reply: str) -> str:
@@ -137,6 +139,7 @@ def _after_reasoning(reply: str) -> str:
 
 class JsonValue(NamedTuple):
     value: Any
+    start: int
     end: int
 
 
@@ -154,7 +157,7 @@ def json_values(reply: str) -> list[JsonValue]:
         except (ValueError, RecursionError) as error:
             raise Unreadable(f"its JSON cannot be read: {error}.") from None
         else:
-            values.append(JsonValue(value, end))
+            values.append(JsonValue(value, opener.start(), end))
     return values
 
 

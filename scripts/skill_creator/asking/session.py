@@ -19,6 +19,7 @@ from .costs import Forecast, cost_of
 from .intake import Intake
 from .kinds import KINDS
 from .log import ADAPTER, Asked, Entry
+from .packs import sets_of
 from .plan import Answer, Plan, Request, Status, T
 from .sheets import row_id, tidy
 from .state import Progress, new_id
@@ -134,6 +135,10 @@ class Session:
         tidy(self.workspace, self._staged.values())
         self._set_retry(retry_errors)
 
+    def hand_over(self, draft: Path) -> None:
+        """The answers so far have made this file, which is now the thing to change."""
+        self._by_hand.finish(self._run_key, draft=draft)
+
     def withdraw(self, kind: str) -> None:
         """These answers turned out to be worthless, so the next run asks for them again."""
         for entry in self._used.values():
@@ -184,27 +189,57 @@ class Session:
             if place := self._intake.new.get(_key(self._used[request_id])):
                 self.note(f"{place}: this rewrite is refused, and gets no run. {reason}")
         self._intake.name_unused({_key(entry) for entry in self._used.values()})
+        if is_paused and self._intake.has_changed and self._by_hand.status.stage:
+            self.note(
+                "The loop goes on from the changed answer, so it may now ask other questions. "
+                "Later answers are kept, and count again if it comes the same way, as it will "
+                "if you change the answer back."
+            )
         self._intake.name_idle_files(is_paused)
 
     def _answer(self, batch: list[Request]) -> list[Answer]:
-        requests = list({one.id: one for one in batch if one.id not in self._used}.values())
+        requests = self._still_wanted(batch)
         for request in requests:
             self._intake.take_unasked(request, self.answerer_key(request.kind))
-        self._intake.refuse_faults()
-        # The order must tell an answerer nothing about labels or sides.
-        shuffled = requests.copy()
-        random.Random(len(requests)).shuffle(shuffled)
+        self._intake.conclude()
         for adapter in self.answerers.adapters:
-            own = [one for one in shuffled if self.answerers.of(one.kind).adapter is adapter]
+            own = [one for one in requests if self.answerers.of(one.kind).adapter is adapter]
             self._ask(adapter, own)
-        for request in requests:
-            entry = self._recorded(request)
+        if tied := self._tied_together(batch):
+            batch = [tied.get(one.id, one) if one.packing else one for one in batch]
+            requests = self._still_wanted(batch)
+        for request in batch:
+            entry = None if request.id in self._used else self._recorded(request)
             if entry and not self._is_open(entry, request):
                 self._use(request, entry)
-        self._by_hand.add([one for one in shuffled if not self.answerers.of(one.kind).adapter])
-        if missing := [request for request in shuffled if request.id not in self._used]:
+        self._by_hand.add([one for one in requests if not self.answerers.of(one.kind).adapter])
+        if missing := [request for request in requests if request.id not in self._used]:
             raise self._pause(missing)
         return [self._used[request.id].answer for request in batch]
+
+    def _still_wanted(self, batch: Sequence[Request]) -> list[Request]:
+        """In an order that tells an answerer nothing about labels or sides."""
+        requests = list({one.id: one for one in batch if one.id not in self._used}.values())
+        random.Random(len(requests)).shuffle(requests)
+        return requests
+
+    def _tied_together(self, batch: Sequence[Request]) -> dict[str, Request]:
+        """What to ask in place of requests that are packed together, by their ids.
+
+        A context's leaning cancels out only if it falls on all of them. So their ids cover each
+        other, and if one has been answered alone, so are the rest.
+        """
+        tied = {}
+        with_mates = [one for one in batch if one.packing and one.packing.together]
+        for own in sets_of([one for one in with_mates if self.answerers.packs(one.kind)]):
+            is_begun_alone = any(map(self._recorded, own))
+            for request in own:
+                assert request.packing
+                if is_begun_alone:
+                    tied[request.id] = replace(request, packing=None)
+                else:
+                    tied[request.id] = replace(request, unprompted=[request.packing.together])
+        return tied
 
     def _recorded(self, request: Request) -> Entry | None:
         answerer = self.answerers.of(request.kind)

@@ -20,7 +20,7 @@ from .plan import CANNOT_TELL, Answer, Request
 
 REQUEST_FIELDS = ("query", "task", "questions", "name_skill", "target", "file")
 STAGED_FIELDS = ("install", "skill_dir", "files", "input_dir", "output_dir")
-SCRIPTS = ("worksheet-replies.js", "worksheet-drafts.js")
+SCRIPTS = ("worksheet-replies.js", "worksheet-drafts.js", "worksheet-drawing.js")
 
 # The page reads a pasted reply by the command's own patterns, so that the two cannot drift apart.
 PATTERNS = {
@@ -60,6 +60,7 @@ class Job:
     download: Path
     is_finished: bool = False
     report: Path | None = None
+    draft: str | None = None  # the file of drafted cases, if the job waits for their review
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -173,7 +174,7 @@ def _row(request: Request, context: Context, paragraphs: _Paragraphs) -> Json:
         "longest": request.longest,
         "ending": _ending(request),
         "revision": digest(entry.source, entry.stamp) if entry else "",
-        "recorded": _recorded(entry.answer) if entry and not context.is_open else None,
+        "recorded": _recorded(request, entry.answer) if entry and not context.is_open else None,
         "problem": context.problems[request.id],
     }
 
@@ -184,11 +185,13 @@ def _ending(request: Request) -> str:
     return current[len(current.rstrip("\r\n")) :]
 
 
-def _recorded(answer: Answer) -> Json:
+def _recorded(request: Request, answer: Answer) -> Json:
     if answer.error:
-        return {"error": answer.error}
+        return {"error": without_secrets(answer.error)}
+    # Whether a task loaded the skill would show a judge its side. Only an observer was asked that.
+    was_asked = answer.method == "observed" and request.fields.get("name_skill") is False
     return {
-        "triggered": answer.triggered,
+        "triggered": answer.triggered if was_asked or request.kind == "trigger" else None,
         "evidence": answer.evidence,
         "verdicts": [
             {"choice": verdict.choice, "evidence": without_secrets(verdict.evidence)}

@@ -8,14 +8,15 @@ from ..common.data import as_string
 from ..common.errors import Place
 from ..common.files import read_text
 from ..common.observer import Observer
-from ..common.rows import Row
+from ..common.rows import Field, Row, as_given
 from ..common.snapshots import digest
 from ..common.tables import read_table
 from ..common.text import clip
-from .downloads import downloads_beside, is_own, sheet_of
+from .answers import checked
+from .downloads import downloads_beside, is_download, is_own
 from .kinds import error_in, is_filled, wants_redoing
 from .log import Asked, AskedPack
-from .packs import answers_in, label_of, reply_for
+from .packs import read_reply, reply_for
 from .replies import Unreadable
 from .sheets import CSV_SHEET, SHEET
 from .staging import REPLY_FILE
@@ -23,6 +24,7 @@ from .upgrade import rows_of_earlier_sheet
 from .workspace import Workspace
 
 ANSWER_LISTS = ("answers", "requests", "rows")
+DOWNLOAD = "a download"  # the source of all that the page saves
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -31,7 +33,8 @@ class Submission:
     source: str  # the file, as the log names it
     stamp: str  # which saving of that file: the same answer in a later saving is meant again
     is_supplied: bool = False  # with --answers
-    is_download: bool = False  # then an earlier saving may still be lying about
+    withdraws: int | None = None  # the stamp from which a download's earlier answers are void
+    is_from_pack: bool = False  # from its reply
     fault: str | None = None  # why its part of a pack's reply cannot be read
 
     @property
@@ -62,11 +65,13 @@ def supplied(
     paths: Sequence[Path], workspace: Workspace, answerer: str, observer: Observer
 ) -> Iterator[Submission]:
     """A download that is not there is no error: its sheet may have been answered another way."""
-    downloads: dict[str, Submission] = {}
+    downloaded: list[Submission] = []
+    # Several that are named are several people's, so none of them corrects another.
+    is_shared_out = sum(is_download(path) and path.exists() for path in paths) > 1
     for path in paths:
-        if sheet_of(path):
+        if is_download(path) and not (is_shared_out and path.exists()):
             for file in downloads_beside(path, workspace, answerer):
-                downloads |= {one.id: one for one in _in_download(file)}  # a later one corrects
+                downloaded += map(_as_downloaded, _in_file(file, DOWNLOAD))
             if is_own(path, workspace, answerer) or not path.exists():
                 continue
         source = f"--answers {path.name}#{digest(str(path.resolve()))[:6]}"
@@ -74,11 +79,16 @@ def supplied(
         if not submissions:
             observer.note(f"{path}: no row in it is answered.")
         yield from submissions
-    yield from downloads.values()
+    downloaded.sort(key=lambda one: int(one.stamp))
+    yield from {one.id: one for one in downloaded}.values()
 
 
-def _in_download(path: Path) -> list[Submission]:
-    return [replace(one, is_download=True) for one in _in_file(path, f"{sheet_of(path)}.json")]
+def _as_downloaded(submission: Submission) -> Submission:
+    """It counts from when it was edited in the page, whichever file it is in."""
+    times = checked(submission.row, Field("edited", as_given), Field("withdraws", as_given))
+    saved = int(submission.stamp) // 10**6
+    stamp = str(int(times.get("edited", saved)))
+    return replace(submission, stamp=stamp, withdraws=times.get("withdraws"))
 
 
 def _in_file(path: Path, source: str) -> list[Submission]:
@@ -109,21 +119,19 @@ def unpacked(whole: Submission, pack: AskedPack, workspace: Workspace) -> Iterat
 
     def part(asked: Asked, reply: str = "", fault: str | None = None) -> Submission:
         row = Row(whole.row.place, {**cells, "id": asked.id, "reply": reply})
-        return replace(whole, row=row, fault=fault)
+        return replace(whole, row=row, is_from_pack=bool(reply or fault), fault=fault)
 
     if error_in(whole.row) or wants_redoing(whole.row):
         yield from map(part, rows)
         return
     try:
-        answers = answers_in(as_string(whole.row.get("reply")))
-        if answers.keys().isdisjoint(label_of(asked.request) for asked in rows):
-            raise Unreadable("this is the reply to another pack.")
+        reply = read_reply(as_string(whole.row.get("reply")), [asked.request for asked in rows])
     except Unreadable as error:
         yield from (part(asked, fault=error.cause) for asked in rows)
         return
     for asked in rows:
         try:
-            yield part(asked, reply_for(asked.request, answers, pack.kind, pack.form))
+            yield part(asked, reply_for(asked.request, reply, pack.kind, pack.form))
         except Unreadable as error:
             yield part(asked, fault=error.cause)
 

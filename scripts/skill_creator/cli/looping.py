@@ -33,7 +33,7 @@ def add_looping(parser: ArgumentParser) -> None:
         "--rounds",
         metavar="N",
         type=int,
-        help="rounds of rewrites (default: 3 by worksheet, more by adapter)",
+        help="rounds of rewrites (default: 2 or 3 by worksheet, more by adapter)",
     )
     add("--seed", metavar="N", type=int, help="chooses the held-out cases (default: 0)")
     options.add_answering(parser)

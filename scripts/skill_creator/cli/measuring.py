@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from .. import api
 from ..common.errors import require_between
+from ..common.provenance import HOW_TO_REDO
 from ..common.text import clip
 from . import options
 from .console import Command, Output, command_line
@@ -101,8 +102,10 @@ class Eval(Command):
             threshold=args.threshold,
             **options.who_answers(args),
         )
-        files = (f"Results: {result.saved}", f"Report: {result.report}")
+        files = [f"Results: {result.saved}", f"Report: {result.report}"]
         if isinstance(result, TriggerEval):
+            if args.description is not None and not result.incumbent:
+                files.append("To compare, measure the skill's own description and run this again.")
             return _graded(result, *files, f"Next: {_after_triggers(result, args)}")
         step = "read the outputs in the report, and note there what should change."
         if any("--allow-commands" in check.reason for check in result.undecided):
@@ -116,7 +119,8 @@ class Eval(Command):
 def _after_triggers(result: TriggerEval, args: Namespace) -> str:
     same_queries = [*flags(args, "triggers", "library"), *answering_flags(args)]
     if result.summary.unmeasured and not result.incumbent:
-        return "fix the cause of the errors, and run the same command again."
+        fix = "fix the cause of the errors, and run the same command again."
+        return fix if args.adapter else HOW_TO_REDO
     if result.incumbent:
         return command_line("grade", result.saved, "--against", result.incumbent)
     if args.description is not None:  # there is nothing to compare it with yet

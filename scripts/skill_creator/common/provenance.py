@@ -16,6 +16,10 @@ METHODS: dict[Method, str] = {
     "opinion": "an opinion from a fresh context",
     "self-assessed": "self-assessed, so not independent",
 }
+HOW_TO_REDO = (
+    "answer the rows that could not be run, in the workspace's worksheet.html or their reply "
+    "files, and run the same command again."
+)
 _SCHEMA = Schema("common.json#/$defs/answered_by")
 
 

@@ -28,7 +28,17 @@ from .history import (
     tally_of,
     unified_diff,
 )
-from .search import Attempt, Budget, Likely, Outcome, Proposal, likely_calls, most_calls, search
+from .search import (
+    Attempt,
+    Budget,
+    Likely,
+    Outcome,
+    Proposal,
+    Sweeps,
+    likely_calls,
+    most_calls,
+    search,
+)
 
 Scores = dict[int, dict[Run, float]]  # one version's measured runs, by case
 
@@ -91,6 +101,7 @@ class Loop(ABC):
     command: Command
     train: list[int]
     held_out: list[int]
+    ends_with_the_test = False  # whether one batch of it is sure to be the last
 
     def __init__(
         self, skill: Skill, original: Version, prompts: Sequence[str], settings: Settings
@@ -164,6 +175,8 @@ class Loop(ABC):
     def forecast(self) -> Forecast:
         budget = self.settings.budget
         is_own = self.settings.candidate is not None
+        if budget.packs and self.settings.is_self_assessed:  # each question is asked once
+            budget = replace(budget, packs=Sweeps(search=1, confirmation=1))
         likely = likely_calls(budget, len(self.train), len(self.held_out), is_own)
         rewrites = Work(
             kind="propose",
@@ -176,6 +189,7 @@ class Loop(ABC):
     def measure(self, runs: Sequence[Run]) -> Plan[list[float | None]]:
         if runs[0].phase == PHASE:
             self.status.stage = "the final test"
+            self.status.is_last = self.ends_with_the_test
         elif self._rounds:
             self.status.stage = f"{self._round}: trying the rewrites"
         else:

@@ -216,6 +216,7 @@ def _draft(
     write_text(path, to_json(versioned({"skill_name": skill.name, key: records})))
     workspace.state.drafts.setdefault(kind.name, workspace.subject)
     workspace.save()
+    session.hand_over(path)
     raise Paused(
         "review",
         f"Drafted {count(len(records), 'case')} for {skill.name}, which had none: {path}\n"

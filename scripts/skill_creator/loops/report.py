@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from functools import partial
 
-from ..common.provenance import about_answerers, without_folders
+from ..common.provenance import HOW_TO_REDO, about_answerers, without_folders
 from ..common.text import clip, count, percent, points, signed
 from ..render.charts import badge
 from ..render.markup import Content, Html, tag
@@ -150,7 +150,9 @@ def _caveats(result: LoopResult) -> list[str]:
         lines.append(
             "A worksheet's budget shows a plain gain but not a slight one. --rounds raises it."
         )
-    if result.verdict in ADVICE:
+    if result.by_hand and result.verdict == "unmeasured" and result.unmeasured:
+        lines.append(f"To go on, {HOW_TO_REDO}")
+    elif result.verdict in ADVICE:
         lines.append(ADVICE[result.verdict])
     return lines
 

@@ -222,7 +222,8 @@ class Likely(NamedTuple):
     runs: float
     batches: float  # of runs
     rounds: float
-    sweeps: float = 0  # of the training cases, in a packed search
+    sweeps: float = 0  # with packs: of the training cases
+    whole_sweeps: int = 0  # and of all the cases
 
 
 def likely_calls(budget: Budget, n_train: int, n_held_out: int, candidate: bool = False) -> Likely:
@@ -231,8 +232,9 @@ def likely_calls(budget: Budget, n_train: int, n_held_out: int, candidate: bool 
     if budget.packs:
         versions = 0 if candidate else 1 + budget.proposals_in(rounds)
         sweeps = versions * budget.packs.search
-        runs = sweeps * n_train + 2 * budget.packs.confirmation * cases
-        return Likely(runs, 1 if candidate else rounds + 2, rounds, sweeps)
+        whole_sweeps = 2 * budget.packs.confirmation
+        runs = sweeps * n_train + whole_sweeps * cases
+        return Likely(runs, 1 if candidate else rounds + 2, rounds, sweeps, whole_sweeps)
     runs = 2 * (cases * repeats(FIRST_PAIRS, cases) + USUAL_FURTHER_PAIRS)
     batches = min(budget.confirmation.batches, USUAL_FURTHER_PAIRS) / 2 + 1
     if not candidate:

@@ -74,6 +74,7 @@ class Tune(Loop):
         self.their_queries = their_queries
         self._listings: dict[int, Listing] = {}
         self._is_packed = settings.budget.packs is not None
+        self.ends_with_the_test = self._is_packed and not their_queries
         self._has_seen_a_load = False
         wanted = [place for place, query in enumerate(queries) if query.should_trigger]
         unwanted = [place for place, query in enumerate(queries) if not query.should_trigger]
@@ -81,7 +82,7 @@ class Tune(Loop):
             raise UserError(
                 f"`tune` needs at least {FEWEST_PER_LABEL} queries that should trigger and as many "
                 f"that should not; this set has {len(wanted)} and {len(unwanted)}. "
-                "About 10 of each works well.",
+                "Add some to this file: about 10 of each works well.",
                 source,
             )
         held_out = []
@@ -96,10 +97,8 @@ class Tune(Loop):
 
     def work_for(self, likely: Likely) -> list[Work]:
         listing = self.listing(ORIGINAL)
-        packs = 0.0
-        if sweeps := self.settings.budget.packs:
-            packs = 2 * sweeps.confirmation * packs_for("trigger", len(self.prompts))
-            packs += likely.sweeps * packs_for("trigger", len(self.train))
+        packs = likely.sweeps * packs_for("trigger", len(self.train))
+        packs += likely.whole_sweeps * packs_for("trigger", len(self.prompts))
         own = trigger_work(listing, self.prompts, likely.runs, packs)
         theirs = forecast_triggers(listing, self.their_queries, BEST_OF - 1, self._is_packed)
         return [replace(own, sheets=likely.batches), *theirs.work]

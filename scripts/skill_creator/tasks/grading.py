@@ -62,6 +62,7 @@ class TaskGrade:
     verdict: TaskVerdict  # on these cases
     p_value: float | None
     more_runs: int | None  # of each case, that could settle a verdict of too-few
+    judged_apart: bool | None = left_out_if_none()  # see `grade_tasks`
     in_general: Direction  # on cases like them
     candidate: Side
     baseline: Side
@@ -111,8 +112,12 @@ def _undecided(grade: Grade) -> Grade:
 
 
 def grade_tasks(
-    results: TaskResults, answered_by: Sequence[AnsweredBy] = (), threshold: float | None = None
+    results: TaskResults,
+    answered_by: Sequence[AnsweredBy] = (),
+    threshold: float | None = None,
+    is_judged_apart: bool = False,
 ) -> TaskGrade:
+    """If the sides had packed judges of their own, a judge's leaning may be all that differs."""
     cases = [as_scored(case) for case in results.cases if not _is_left_out(case)]
     rates = [(case_rate(case.candidate), case_rate(case.baseline)) for case in cases]
     pairs = [(new, old) for new, old in rates if new is not None and old is not None]
@@ -138,6 +143,10 @@ def grade_tasks(
         verdict = _verdict(mean(gains + leads), math.fsum(run_gains), p_value)
     if verdict in ("better", "worse") and _has_lopsided_gaps(results.cases):
         verdict = "unmeasured"
+    if is_judged_apart and verdict in ("better", "worse", "too-few"):
+        verdict = "too-few"
+        p_value = None
+        run_gains = []
     in_general = stats.direction_of(mean_interval(gains + leads))
     interval = mean_interval(gains)
     if verdict not in ("better", "worse"):
@@ -163,6 +172,7 @@ def grade_tasks(
         undecided=[check for case in results.cases for check in _undecided_checks(case)],
         skipped=results.skipped,
         partial=results.partial,
+        judged_apart=is_judged_apart or None,
         cases=results.cases,
     )
 

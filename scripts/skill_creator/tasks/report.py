@@ -167,6 +167,11 @@ def _outlook(grade: TaskGrade) -> list[str]:
         return [about_cases_in_general(grade.in_general)]
     if grade.verdict != "too-few":
         return []
+    if grade.judged_apart:
+        return [
+            "Each side had packed judges of its own, whose leaning could be all the difference. "
+            "For a verdict, run `eval --tasks --baseline OLD`, which judges them together."
+        ]
     runs = max(len(case.candidate) for case in grade.cases) + (grade.more_runs or MAX_RUNS)
     if not grade.more_runs or runs > MAX_RUNS:
         return ["More runs are unlikely to settle so small a difference. Add harder cases."]

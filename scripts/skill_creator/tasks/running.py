@@ -2,7 +2,7 @@
 
 import random
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import islice
@@ -11,7 +11,7 @@ from typing import NamedTuple
 from ..asking.costs import Forecast
 from ..asking.packs import packs_for
 from ..asking.plan import CANNOT_TELL, Answer, Judgement, Plan, Request, Sample
-from ..common.snapshots import File, fingerprint
+from ..common.snapshots import File, digest, fingerprint
 from ..skills.secrets import without_secrets
 from ..skills.skill import Skill
 from ..skills.walk import readable
@@ -73,6 +73,7 @@ def run_trials(
     for at, one in enumerate(done):
         if request := _judging(name, one, rivals_done.get(at)):
             questions[at] = request
+    questions = _paired(questions, trials)
     rulings = dict(zip(questions, (yield list(questions.values())), strict=True))
 
     tried = []
@@ -83,6 +84,23 @@ def run_trials(
         ruling = None if preference else rulings.get(at)
         tried.append(Tried(_graded(one, ruling, commands), preference))
     return tried
+
+
+def _paired(questions: Mapping[int, Request], trials: Sequence[Trial]) -> dict[int, Request]:
+    """The sides of one run of a case are judged in the same pack, or each alone."""
+    sets: dict[tuple[str, Sample], list[int]] = {}
+    for at in questions:
+        sets.setdefault((trials[at].task.prompt, trials[at].sample), []).append(at)
+    paired = dict(questions)
+    for places in sets.values():
+        own = [questions[at] for at in places]
+        together = digest(sorted(request.id for request in own))
+        is_packable = all(request.packing for request in own)
+        for at, request in zip(places, own, strict=True):
+            if request.packing:
+                packing = request.packing._replace(together=together) if is_packable else None
+                paired[at] = replace(request, packing=packing)
+    return paired
 
 
 def _judging(name: str, done: Done, rival: Done | None) -> Request | None:

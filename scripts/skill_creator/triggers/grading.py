@@ -154,16 +154,18 @@ def compare_triggers(challenger: TriggerGrade, incumbent: TriggerGrade) -> Compa
     broken = [one.query for one, other in pairs if other.passed and not one.passed]
     total = len(new.keys() | old.keys())
     p_value = stats.sign_test(len(fixed), len(broken)) if pairs else None
+    is_packed = challenger.is_packed or incumbent.is_packed
     verdict: ComparisonVerdict = "too-few"
     if p_value is None or stats.too_many_unmeasured(total - len(pairs), total):
         verdict = "unmeasured"
-    elif p_value <= stats.ALPHA and (challenger.is_packed or incumbent.is_packed):
-        p_value = None  # one context's leaning may have changed all of those queries at once
-    elif p_value <= stats.ALPHA:
+    elif p_value <= stats.ALPHA and not is_packed:
         verdict = "won" if len(fixed) > len(broken) else "lost"
     elif len(fixed) == len(broken) and len(pairs) >= stats.FEWEST_DECISIVE:
         verdict = "tie"
     interval = stats.mean_interval([bool(one.passed) - bool(other.passed) for one, other in pairs])
+    if is_packed:  # one context's leaning may have changed many queries at once
+        p_value = None
+        interval = None
     sides = {"challenger": challenger.summary, "incumbent": incumbent.summary}
     return Comparison(
         verdict=verdict,

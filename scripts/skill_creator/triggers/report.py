@@ -95,10 +95,10 @@ def _about_comparison(comparison: Comparison, is_packed: bool) -> list[str]:
     pairs = count(comparison.pairs, "paired query", "paired queries")
     fixed = len(comparison.fixed)
     broken = len(comparison.broken)
+    span = "" if is_packed else f" ({span_of_points(comparison.interval)})"
     lines = [
         HEADLINES[comparison.verdict],
-        f"Of {pairs}, it fixes {fixed:,} and breaks {broken:,}: "
-        f"{points(comparison.delta)} ({span_of_points(comparison.interval)}).",
+        f"Of {pairs}, it fixes {fixed:,} and breaks {broken:,}: {points(comparison.delta)}{span}.",
     ]
     if comparison.verdict == "too-few" and is_packed:
         lines[0] = "No verdict: the answers were packed."

@@ -4,6 +4,8 @@
 
 const COULD_NOT_RUN = "could not run";
 const BLANK = { choices: [], evidence: [], text: "", isBare: false, error: "", redo: false, fault: "" };
+const MOVED =
+  "This was pasted for a folder that is no longer this row's. Do the task again, or tick the box below.";
 
 const sheets = JOB.so_far;
 const contexts = sheets.flatMap((sheet) => sheet.contexts);
@@ -84,6 +86,7 @@ function readDraft(row, draft) {
   const chosen = chosenAnswer(row, draft);
   if (!isWritten(row.context)) return { answer: chosen };
   if (!draft.text.trim()) return {};
+  if (draft.isMoved) refuse(MOVED);
   refuseIfPrompt(draft.text);
   const isBare = draft.isBare && couldBeBare(draft.text);
   const { lacking } = readWritten(draft.text, row, isBare);
@@ -132,6 +135,8 @@ function store(row) {
     draft: row.draft,
     downloaded: row.downloaded,
     needsDownload: needsDownload(row),
+    editedAt: row.editedAt,
+    firstSent: row.firstSent,
     revision: row.revision,
     outputDir: row.context.output_dir,
   });
@@ -147,9 +152,11 @@ function earlierDraft(row) {
   return { ...BLANK, ...rest, ...(read.verdicts && withVerdicts(read.verdicts)) };
 }
 
+const hasMoved = (stored, { context }) => Boolean(context.output_dir) && context.output_dir !== stored.outputDir;
+
+// An output is kept when its folder is gone, since it may have made no files.
 function isSpent(stored, row) {
-  const { output_dir: folder } = row.context;
-  if (folder && folder !== stored.outputDir) return true;
+  if (hasMoved(stored, row)) return !stored.draft.text || stored.draft.redo;
   return stored.revision !== row.revision && !stored.needsDownload;
 }
 
@@ -158,7 +165,11 @@ function load(row) {
   if (!stored || isSpent(stored, row)) return;
   const isBlank = JSON.stringify(stored.draft) === JSON.stringify(BLANK);
   row.draft = isBlank ? row.recordedDraft : { ...BLANK, ...stored.draft };
-  row.downloaded = stored.revision === row.revision ? stored.downloaded : "";
+  const isCurrent = stored.revision === row.revision && !hasMoved(stored, row);
+  if (hasMoved(stored, row)) row.draft.isMoved = true;
+  row.downloaded = isCurrent ? stored.downloaded : "";
+  row.firstSent = isCurrent ? stored.firstSent : undefined;
+  row.editedAt = stored.editedAt;
 }
 
 function loadDrafts() {
@@ -170,7 +181,7 @@ function loadDrafts() {
     if (!stored) continue;
     load(row);
     if (isSpent(stored, row)) forget(keyOf(row)); // all local pages may share one quota
-    else if (stored.revision !== row.revision) store(row);
+    else if (stored.revision !== row.revision || hasMoved(stored, row)) store(row);
   }
 }
 
@@ -202,6 +213,7 @@ function endTyping() {
 function setDrafts(drafts) {
   for (const [row, draft] of drafts) {
     row.draft = draft;
+    row.editedAt = Math.max(Date.now(), (row.editedAt ?? 0) + 1);
     store(row);
   }
 }
@@ -215,6 +227,12 @@ function undoChange() {
 
 // The download.
 
+// A row that was sent and then put back must say so, since the command may have taken it meanwhile.
+function answerToSend(row) {
+  if (newsOf(row)) return readingOf(row).answer;
+  return readingOf(row, row.recordedDraft).answer ?? { redo: true, withdraws: row.firstSent };
+}
+
 function recordOf(row) {
   const { context } = row;
   return {
@@ -224,17 +242,20 @@ function recordOf(row) {
     skill: JOB.skill,
     shown_as: `sheet ${context.sheet.number}, ${context.name.toLowerCase()}`,
     output_dir: context.output_dir,
-    ...readingOf(row).answer,
+    edited: row.editedAt,
+    ...answerToSend(row),
     packed: context.pack ? true : undefined,
   };
 }
 
-// The command reads only the newest copy of a sheet's download, so each holds all that is not yet taken.
+// Of all its downloads, the command takes each row's latest edit.
 function downloadAnswers() {
   rows.forEach(load); // a tab in the background may not have heard from the others yet
   for (const row of rows.filter(needsDownload)) {
     row.downloaded = newsOf(row);
+    row.editedAt ??= Date.now();
+    row.firstSent ??= row.editedAt;
     store(row);
   }
-  download(JOB.download_name, rows.filter(newsOf).map(recordOf));
+  download(JOB.download_name, rows.filter((row) => row.firstSent).map(recordOf));
 }

@@ -132,19 +132,25 @@ function jsonLength(text) {
 
 function jsonIn(reply) {
   const values = [];
+  const asides = []; // what stands after each value
   let end = 0;
   for (const [place, opener] of [...reply.matchAll(pattern("json_opener", "g"))].entries()) {
     if (opener.index < end) continue;
     if (place >= READING.max_openers) refuse("The reply is in too many pieces. Ask for one JSON object.");
+    if (values.length) asides.push(reply.slice(end, opener.index));
     end = opener.index + jsonLength(reply.slice(opener.index));
     values.push(parseJson(reply.slice(opener.index, end)));
   }
-  return { values, after: reply.slice(end) };
+  if (values.length) asides.push(reply.slice(end));
+  return { values, asides };
 }
 
-function decisionsIn(reply) {
-  const { values, after } = jsonIn(reply);
-  if (values.length && pattern("second_thoughts").test(after)) {
+// A remark that names one of a pack's `labels` may be taking that answer back.
+function decisionsIn(reply, labels = []) {
+  const { values, asides } = jsonIn(reply);
+  const namesALabel = (aside) => labels.some((label) => aside.toLowerCase().includes(label.slice(1)));
+  const after = asides.find((aside) => pattern("second_thoughts").test(aside) || namesALabel(aside));
+  if (after) {
     const remark = clip(strip(after, "` \n"), 60);
     refuse(`The reply goes on after its answer: "${remark}" If the answer stands, delete that part.`);
   }
@@ -243,12 +249,12 @@ function judgement(verdict, question) {
 
 // Packs.
 
-function answersByLabel(reply) {
+function answersByLabel(reply, labels) {
   const listIn = (value) => {
     if (Array.isArray(value)) return value;
     return "id" in value ? [value] : value.answers;
   };
-  const answers = decisionsIn(withoutReasoning(reply)).flatMap(listIn);
+  const answers = decisionsIn(withoutReasoning(reply), labels).flatMap(listIn);
   if (!answers.length || !answers.every((answer) => typeof answer?.id === "string")) {
     refuse("The reply holds no JSON answers, each with its id. Copy all of it, or ask again in a new chat.");
   }
@@ -286,10 +292,12 @@ function readDecisions(reply, context) {
   if (!context.pack) {
     return [{ verdicts: context.kind === "trigger" ? readTrigger(reply) : readJudge(reply, first.questions) }];
   }
-  const answers = answersByLabel(reply);
-  if (!context.rows.some((row) => answers.has(row.label))) {
+  const labels = context.rows.map((row) => row.label);
+  const answers = answersByLabel(reply, labels);
+  if (!labels.some((label) => answers.has(label))) {
     refuse("This is the reply to another pack. Copy this pack's prompt, and paste the reply to that.");
   }
+  if (answers.size > labels.length) refuse("The reply answers ids that are not in this pack. Ask again.");
   const readRow = (row) => ({ verdicts: packedVerdicts(answers.get(row.label), row, context) });
   return context.rows.map((row) => attempt(() => readRow(row)));
 }
