@@ -172,6 +172,8 @@ def renamed(answers, name, none):
         ),
         lambda answers: as_lines(answers[::-1]),
         lambda answers: answers + answers,
+        lambda answers: [one | {"reasoning": "it fits"} for one in answers],
+        lambda answers: "".join(f"**{one['id']}**\n{json.dumps(one)}\n" for one in answers),
         lambda answers: renamed(answers, "`Invoices`", None),
         lambda answers: renamed(answers, ["invoices"], []),
         lambda answers: [one | {"id": f"<{one['id'].upper()}>"} for one in answers],
@@ -194,6 +196,9 @@ def test_a_reply_is_read_as_models_write_it(cli, paused, form):
         (lambda a: json.dumps({"answers": a})[:-30], 10, "cut off"),
         (lambda a: f"{json.dumps(a)}\nFor {a[0]['id']}, take the other.", 1, "names an id again"),
         (lambda a: f"{as_lines(a[:5])}\nOops, flip those.\n{as_lines(a[5:])}", 10, "goes on after"),
+        (lambda a: f"CANNOT: read them, so I guess.\n{json.dumps(a)}", 10, "cannot answer"),
+        (lambda a: {"answers": a, "corrections": a[:1]}, 1, "names an id again"),
+        (lambda a: f"{json.dumps(a)}\nDo not use {TOKEN}", 10, "use [hidden"),
         (lambda a: [*a, a[0] | {"id": a[0]["id"][1:]}], 10, "not in this pack"),
         (lambda a: [a[0] | {"id": "r0"}, *a[1:]], 1, "leaves out"),
         (lambda a: [a[0] | {"error": "cut off"}, *a[1:]], 1, "does not just name"),
@@ -265,6 +270,29 @@ def test_a_late_pack_does_not_displace_answers_that_were_given_alone(cli, paused
     assert cli("eval", "invoices", "--no-packs").status == 0
 
 
+def test_a_pack_that_was_unreadable_at_first_does_not_displace_them_either(cli, paused):
+    late = briefs()
+    answer_briefs(lambda prompt: "I was rate limited.")
+    cli("eval", "invoices")
+    fill_sheet(rightly)
+    cli("eval", "invoices")
+    for prompt, path in late:
+        write(path, renamed(choices(prompt), "none", "none"))
+    ran = cli("eval", "invoices")
+    assert ("10 of 10" in ran.out, ran.err.count("given alone, which stands (5 rows)")) == (True, 2)
+
+
+def test_saving_a_reply_again_does_not_answer_a_row_that_was_sent_back(cli, paused):
+    answer_briefs()
+    prompt, path = briefs()[0]
+    first, second, *rest = choices(prompt)
+    (sent_back,) = [row["id"] for row in sheet() if label_of(row["id"]) == first["id"]]
+    cli("eval", "invoices")
+    cli("eval", "invoices", "--answers", write("back.json", [{"id": sent_back, "redo": True}]))
+    write(path, [first, second | {"evidence": "now with a reason"}, *rest])
+    assert (cli("eval", "invoices").status, [row["id"] for row in sheet()]) == (3, [sent_back])
+
+
 def test_a_row_that_must_be_asked_alone_says_why_a_packed_answer_will_not_do(cli):
     cli("eval", make_skill(queries=QUERIES), "--no-packs")
     fill_sheet(lambda row: {**rightly(row), "packed": True})
@@ -301,6 +329,47 @@ def test_both_sides_of_a_run_go_to_one_judge_even_after_an_edit(cli):
         assert all(pack.count(bill) == 2 for pack in bills for bill in pack)
         answer_briefs()
         assert cli("eval", "invoices", "--json").data["verdict"] == "better"
+
+
+@pytest.fixture
+def judging(cli):
+    cli("eval", make_skill(tasks=JUDGED))
+    fill_sheet(run_tasks)
+    cli("eval", "invoices")
+    return sheet()
+
+
+def test_a_side_that_a_reply_leaves_out_takes_the_other_with_it(cli, judging):
+    ((prompt, path),) = briefs()
+    write(path, [one for one in reply_to(prompt)["answers"] if not one["verdicts"][0]])
+    assert "they go to one judge" in cli("eval", "invoices").err
+    assert (len(briefs()), len(sheet())) == (1, 12)
+    answer_briefs()
+    assert cli("eval", "invoices", "--json").data["delta"] == 1
+
+
+def test_a_verdict_can_be_corrected_alone_but_is_redone_with_the_other_side(cli, judging):
+    answer_briefs()
+    cli("eval", "invoices")
+    row = next(row for row in judging if "7 EUR" in row["prompt"])
+    write("change.json", [{"id": row["id"], "verdicts": ["no"]}])
+    data = cli("eval", "invoices", "--answers", "change.json", "--json").data
+    assert data["delta"] == pytest.approx(5 / 6)
+    cli("eval", "invoices", "--answers", write("back.json", [{"id": row["id"], "redo": True}]))
+    assert (len(briefs()), len(sheet())) == (1, 2)
+
+
+@pytest.mark.parametrize("flags", [[], ["--no-packs"]])
+def test_verdicts_given_row_by_row_are_kept_and_their_other_sides_asked_alone(cli, judging, flags):
+    fill_sheet(lambda row: None if "7 EUR" in row["prompt"] else {"verdicts": ["no"]})
+    assert cli("eval", "invoices", *flags).err == ""
+    assert len(briefs()) == len(fill_sheet(lambda row: {"verdicts": ["yes"]})) == 6
+    assert cli("eval", "invoices", *flags, "--json").data["delta"] == 1
+
+
+def test_max_calls_does_not_part_two_sides(cli, judging):
+    cli("eval", "invoices", "--max-calls", 5)
+    assert len({row["prompt"].partition("<output>")[0] for row in sheet()}) * 2 == len(sheet()) == 4
 
 
 def test_sides_that_had_packed_judges_of_their_own_get_no_verdict(cli):

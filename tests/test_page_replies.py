@@ -159,6 +159,7 @@ def messy_reply(kind, chance):
         reply.replace('"evidence"', '"triggered": false, "choice": "no", "evidence"', 1),
         reply.replace("\\n", "\n"),
         f"{reply}\nFor {chance.choice(LABELS)[chance.randrange(2) :]}, take letters.",
+        f"CANNOT: read them.\n{reply}",
         f"{usual_reply(kind, chance)}\nOops.\n{reply}",
     ]
     reply = chance.choice(edits + [reply] * 8)

@@ -491,6 +491,13 @@ def test_each_judged_output_comes_before_its_checks_and_the_prompt_is_folded(cli
     assert person.sees("#finished")
 
 
+def test_a_reply_that_judges_only_one_side_of_a_run_answers_neither(cli, start):
+    person = with_judges(cli, start)
+    label = re.search(r"<(r[0-9a-f]{6})>", copied(person.page))[1]
+    person.paste(json.dumps([{"id": label, "verdicts": ["yes", "no"]}]))
+    assert (person.pressed(), "other output" in person.sees("#rows")) == ([], True)
+
+
 def test_two_outputs_stand_side_by_side_where_there_is_room(cli, start):
     make_skill(tasks=[{"id": 1, "prompt": "Total 3 and 4"}])
     cli("eval", "invoices", "--tasks")

@@ -32,7 +32,9 @@ Form = Mapping[str, Any]  # the request's fields, or those of them that its kind
 
 REWRITES = ("description", "skill")  # the other targets are drafted as JSON
 NO_SKILL = {"none", "null", "no skill"}
-_OF_A_CHOICE = {"id", "skill", "evidence", "reason", "request", "query", "confidence"}
+# Beside `skill`, any other field of a pack's answer might hold a decision.
+CHOICE_FIELDS = {"id", "skill", "evidence", "request", "query", "confidence"}
+CHOICE_FIELDS |= {"reason", "reasoning", "explanation", "rationale", "why"}
 _SCHEMA = Schema("answer.json#/$defs/fields", enumerated=("method",))
 LOAD_LINE = re.compile(r"(?im)^[ \t*_`]{0,8}SKILL[*_`]{0,4}:[ \t*_`]{0,8}(not )?loaded\W{0,8}$")
 
@@ -121,7 +123,7 @@ def listed_skills(fields: Form) -> Json:
 
 def as_triggered(answer: Json, form: Form) -> Json:
     """A pack's reply names the skill that it would load. Only a listed name, or none, is one."""
-    if "skill" not in answer or not answer.keys() <= _OF_A_CHOICE:
+    if "skill" not in answer or not answer.keys() <= CHOICE_FIELDS:
         raise Unreadable("an answer does not just name its `skill`, or none.")
     listed = {name.lower() for name in form["skills"]}
     named = {bare(as_string(name)).lower() for name in as_list(answer["skill"])}

@@ -14,7 +14,7 @@ from .costs import Cost
 from .downloads import next_download
 from .kinds import KINDS
 from .log import Entry
-from .packs import into_packs
+from .packs import into_packs, sets_of
 from .plan import Request, Status
 from .sheet_page import Context, Job, Sheet, worksheet_page
 from .sheets import BRIEFS, CSV_SHEET, PAGE, SHEET, row_id, write_sheets
@@ -110,8 +110,12 @@ class ByHand:
         limit = self._options.max_calls or None
         if not all(self._answerers.packs(request.kind) for request in missing):
             return [[request] for request in missing[:limit]]
-        in_order = [request for pack in into_packs(missing) for request in pack]
-        return into_packs(in_order[:limit])
+        chosen: list[Request] = []
+        for own in (own for pack in into_packs(missing) for own in sets_of(pack)):
+            if limit and chosen and len(chosen) + len(own) > limit:
+                break
+            chosen += own
+        return into_packs(chosen)
 
     def _context(self, requests: Sequence[Request]) -> Context:
         entries = {one.id: self._used.get(one.id) or self._recorded(one) for one in requests}

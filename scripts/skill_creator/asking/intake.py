@@ -9,6 +9,7 @@ from ..common.errors import Place, UserError
 from ..common.rows import as_flag
 from ..common.snapshots import File
 from ..common.text import count, listed
+from ..skills.secrets import without_secrets
 from . import upgrade
 from .answerers import Answerers
 from .downloads import is_download, is_own
@@ -115,7 +116,8 @@ class Intake:
 
     def name_unused(self, used: Container[tuple[str, str]]) -> None:
         unused = [f"{place} ({key[1]})" for key, place in self.new.items() if key not in used]
-        if self.has_changed:  # the job has stepped back, and may yet come to those
+        if unused and self.has_changed:  # the job has stepped back, and may yet come to those
+            self._note(f"{count(len(unused), 'new answer')} kept, but not used so far.")
             unused = []
         for name, (first, *_) in self._submissions.items():
             if name not in self._taken_ids and (first.is_supplied or not self._log.knows(name)):
@@ -173,11 +175,15 @@ class Intake:
     def _is_new(self, asked: Asked, reading: Reading) -> bool:
         submission, entry = reading
         last_time = self._log.last_like(entry)
-        if submission.is_from_pack and self._is_answered(asked):
-            return self._is_a_packs_correction(asked, reading, last_time)
+        is_reworded = last_time is None or _wording(last_time.answer) != _wording(entry.answer)
+        if submission.pack and self._is_answered(asked):
+            # A reply is saved again for one row's sake. Its others may have better answers now.
+            return is_reworded and self._may_a_pack_correct(asked, reading)
+        if submission.pack and submission.pack != asked.pack:
+            return is_reworded
         if submission.source == DOWNLOAD and self._is_out_of_date(asked, submission, last_time):
             return False
-        if last_time is None or _wording(last_time.answer) != _wording(entry.answer):
+        if last_time is None or is_reworded:
             return True
         is_saved_again = last_time.stamp not in (None, entry.stamp)
         if submission.is_supplied and last_time.lacks_files:
@@ -185,19 +191,20 @@ class Intake:
             return is_saved_again and _output_dir(submission) == _output_of(asked)
         return is_saved_again
 
-    def _is_a_packs_correction(
-        self, asked: Asked, reading: Reading, last_time: Entry | None
-    ) -> bool:
-        """A reply is saved again for one row's sake. Its others may have better answers now."""
+    def _may_a_pack_correct(self, asked: Asked, reading: Reading) -> bool:
         submission, entry = reading
         recorded = self._log.get(asked.answerer, asked.request)
         assert recorded
-        if last_time and _wording(last_time.answer) == _wording(entry.answer):
-            return False
         if submission.fault:
             return recorded.source == submission.source
-        is_late = not last_time and not submission.is_supplied
-        return not is_late or recorded.answer.packed or bool(recorded.answer.error)
+        if submission.is_supplied or recorded.answer.packed or recorded.answer.error:
+            return True
+        if recorded.answer.decision != entry.answer.decision:
+            remark = (
+                f"{submission.row.place}: this differs from an answer given alone, which stands"
+            )
+            self._corrections.setdefault(remark, []).append(asked.id)
+        return False
 
     def _is_out_of_date(self, asked: Asked, download: Submission, last_time: Entry | None) -> bool:
         taken = int(last_time.stamp or 0) if last_time else 0
@@ -228,6 +235,9 @@ class Intake:
         if KINDS[asked.kind].does_work and not entry.answer.error:
             is_elsewhere = _output_dir(submission) not in ("", _output_of(asked))
             entry = _with_files(asked, entry, _written(asked), recorded, is_elsewhere)
+        was_packed = recorded and recorded.answer.packed and not recorded.answer.error
+        if was_packed and asked.pack:  # it was not asked alone since, so this only corrects it
+            entry = replace(entry, answer=replace(entry.answer, packed=True))
         place = submission.row.place
         if not recorded or not self._is_answered(asked):
             if entry.tries_left or entry.lacks_files:
@@ -237,12 +247,8 @@ class Intake:
         elif entry.answer.error == REDO:
             self._with_unusable_news.add(place.path)
             self._count_correction()
-        elif recorded.answer.decision != entry.answer.decision:
-            self._correct(asked, place, "this conflicts with the recorded answer, and corrects it")
-        elif _contents(recorded.answer) != _contents(entry.answer):
-            self._correct(asked, place, "the files of this run have changed, and are collected")
-        elif recorded.answer.steps != entry.answer.steps:
-            self._correct(asked, place, "the steps of this run have changed, and are taken")
+        elif change := _change_from(recorded, entry):
+            self._correct(asked, place, change)
         elif recorded.answer.packed and not entry.answer.packed:
             self.new[asked.answerer, asked.request] = place
         self._log.add(entry)
@@ -270,6 +276,18 @@ class Intake:
         self.has_changed = True
         self._workspace.state.corrections += 1
         self._workspace.save()
+
+
+def _change_from(recorded: Entry, entry: Entry) -> str | None:
+    if entry.tries_left:
+        return "this cannot be read, and withdraws the recorded answer"
+    if recorded.answer.decision != entry.answer.decision:
+        return "this conflicts with the recorded answer, and corrects it"
+    if _contents(recorded.answer) != _contents(entry.answer):
+        return "the files of this run have changed, and are collected"
+    if recorded.answer.steps != entry.answer.steps:
+        return "the steps of this run have changed, and are taken"
+    return None
 
 
 def _refuse_conflict(readings: list[Reading]) -> None:
@@ -300,7 +318,7 @@ def _entry(asked: Asked, submission: Submission) -> Entry:
         else:
             answer = read_answer(upgrade.as_asked_today(row, asked), asked.kind, asked.form)
     except Unreadable as error:
-        answer = Answer(error=f"{row.place}: {error.cause}")
+        answer = Answer(error=f"{row.place}: {without_secrets(error.cause)}")
         tries_left = 1
     is_packed = bool(KINDS[asked.kind].packs) and as_flag(row.get("packed")) is True
     method = KINDS[asked.kind].method(answer.method or asked.method)

@@ -5,7 +5,16 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
-from ..common.data import Json, as_dict, check_version, parse_json, record_of, to_line, versioned
+from ..common.data import (
+    Json,
+    as_dict,
+    check_version,
+    left_out_if_none,
+    parse_json,
+    record_of,
+    to_line,
+    versioned,
+)
 from ..common.errors import Place, UserError
 from ..common.files import decode
 from ..common.provenance import Method
@@ -155,6 +164,7 @@ class Asked:
     form: Json
     folder: str | None  # holds its prompt file, its reply file and any outputs
     inputs: dict[str, str] | None = None  # the digests of a task's input files
+    pack: str | None = left_out_if_none()  # the one that it was last offered in
     is_format_1: bool = False
 
 

@@ -16,7 +16,14 @@ from ..common.text import clip, one_line
 from .kinds import KINDS, PackRule
 from .plan import Request
 from .prompts import fill, tagged
-from .replies import Unreadable, bare, json_values, refuse_second_thoughts, without_reasoning
+from .replies import (
+    Unreadable,
+    bare,
+    json_values,
+    missing_tool,
+    refuse_second_thoughts,
+    without_reasoning,
+)
 
 LABEL_LENGTH = 7
 MAX_CHARACTERS = 50_000  # of the requests in one pack
@@ -102,31 +109,42 @@ def pack_prompt(pack: Sequence[Request]) -> str:
 
 class Reply(NamedTuple):
     answers: dict[str, list[Json]]  # by label, since one may be answered twice
-    asides: str  # all that follows the first answer and is not an answer, such as broken JSON
+    doubted: set[str]  # the labels that are named again later, in a remark or in broken JSON
 
 
 def read_reply(reply: str, request_ids: Collection[str]) -> Reply:
     reply = without_reasoning(reply)
-    answers: dict[str, list[Json]] = {}
-    asides = []
+    labels = set(map(label_of, request_ids))
+    read = Reply({}, set())
+
+    def look_at(aside: str) -> None:
+        refuse_second_thoughts(_BROKEN_ANSWER.split(aside)[0])
+        # A label's first letter is easily dropped.
+        read.doubted.update(label for label in read.answers if label[1:] in aside.lower())
+
     end = 0
     for found in json_values(reply):
-        if own := list(_labelled(found.value)):
-            if answers:
-                asides.append(reply[end : found.start])
-            end = found.end
+        own = list(_labelled(found.value))
+        if not own:
+            continue
+        if read.answers:
+            look_at(reply[end : found.start])
+        elif missing_tool(reply[: found.start]) is not None:
+            raise Unreadable("the reply begins by saying that it cannot answer.")
+        if isinstance(found.value, dict) and "id" not in found.value and len(found.value) > 1:
+            beside = json.dumps(found.value | {"answers": None}).lower()
+            read.doubted.update(label for label in labels if label[1:] in beside)
         for answer in own:
             label = bare(one_line(str(answer["id"]))).strip("<>").lower()
-            answers.setdefault(label, []).append(answer)
-    if not answers and '"id"' in reply:
+            read.answers.setdefault(label, []).append(answer)
+        end = found.end
+    if not read.answers and '"id"' in reply:
         raise Unreadable("the reply's JSON is broken or cut off.")
-    if not answers:
+    if not read.answers:
         raise Unreadable("the reply holds no `answers` as JSON, each with its `id`.")
-    asides.append(reply[end:])
-    for aside in asides:
-        refuse_second_thoughts(_BROKEN_ANSWER.split(aside)[0])
-    _refuse_strange_ids(answers.keys(), set(map(label_of, request_ids)))
-    return Reply(answers, "\n".join(asides).lower())
+    look_at(reply[end:])
+    _refuse_strange_ids(read.answers.keys(), labels)
+    return read
 
 
 def _refuse_strange_ids(given: Set[str], asked: Set[str]) -> None:
@@ -150,9 +168,9 @@ def _labelled(value: Any) -> Iterator[Json]:
 def reply_for(request_id: str, reply: Reply, kind: str, form: Json) -> str:
     """What a pack's reply says of one request, put as a reply to that request's own prompt."""
     label = label_of(request_id)
-    if label[1:] in reply.asides:  # its first letter is easily dropped
+    if label in reply.doubted:
         raise Unreadable("the reply names an id again outside its answers, or in broken JSON.")
     if label not in reply.answers:
-        raise Unreadable("the reply leaves out some of the pack's ids.")
+        raise Unreadable("the reply leaves out some of the pack's ids, or their JSON is broken.")
     own = reply.answers[label]
     return "\n".join(json.dumps(rule_of(kind).as_reply(answer, form)) for answer in own)

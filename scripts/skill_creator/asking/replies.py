@@ -27,8 +27,8 @@ CANNOT = re.compile(
 SECOND_THOUGHTS = re.compile(
     r"(?i)\b(?:true|false|yes|no|not|tie|triggered|verdicts?|choice|output [ab]"
     r"|actually|wait|correct\w*|instead|rather|re(?:consider|flect|think|vis)\w*|scratch|ignore"
-    r"|oops|sorry|mistake\w*|second thoughts?|should be)\b|\b(?:edit|update):"
-    r"|n['’]t\b|[{是否不]"
+    r"|oops|hm+|change (?:the|that|it)|sorry|mistake\w*|second thoughts?|should be)\b"
+    r"|\b(?:edit|update):|n['’]t\b|[{是否不]"
 )
 CHOICE_SEPARATOR = re.compile(
     r"(?i)[,;\n，；、]|(?<=[^\s\d#])(?<!check)(?<!question) (?=\d+[.):] )"
@@ -163,7 +163,8 @@ def json_values(reply: str) -> list[JsonValue]:
 
 def refuse_second_thoughts(after: str) -> None:
     if SECOND_THOUGHTS.search(after):
-        raise Unreadable(f'the reply goes on after its answer: "{clip(after.strip("` "), 60)}"')
+        remark = clip(without_secrets(after).strip("` "), 60)
+        raise Unreadable(f'the reply goes on after its answer: "{remark}"')
 
 
 def bare(choice: str) -> str:

@@ -28,6 +28,9 @@ from .workspace import Workspace
 if TYPE_CHECKING:
     from .adapter import Adapter
 
+MATE = "the other side"  # the source of an entry that reopens a row for that side's sake
+WITH_ITS_MATE = "the other side's output is to be judged again, and they go to one judge."
+
 
 class Session:
     """One command's questions about one skill or library.
@@ -58,6 +61,16 @@ class Session:
         self._by_hand = ByHand(workspace, answerers, job, self._used, self._recorded)
         self._intake = Intake(workspace, answerers)
         self._intake.take_asked_rows()
+        is_known = all(one.is_model_known for one in answerers.by_kind.values())
+        if (
+            self._intake.has_changed
+            and not is_known
+            and self._run_key not in self._state.unfinished
+        ):
+            self.note(
+                "A change to a finished run cannot count: the adapter's model is unknown, so "
+                "everything is measured afresh. With --label, its answers would be kept."
+            )
         name = answerers.by_kind[lead_kind].name
         self._job_key = f"{job}: {name}"
         self._progress = self._progress_of(f"{variant or job}: {name}")
@@ -224,22 +237,35 @@ class Session:
         return requests
 
     def _tied_together(self, batch: Sequence[Request]) -> dict[str, Request]:
-        """What to ask in place of requests that are packed together, by their ids.
-
-        A context's leaning cancels out only if it falls on all of them. So their ids cover each
-        other, and if one has been answered alone, so are the rest.
-        """
-        tied = {}
+        """What to ask by hand in place of requests that belong in one pack, by their ids."""
         with_mates = [one for one in batch if one.packing and one.packing.together]
-        for own in sets_of([one for one in with_mates if self.answerers.packs(one.kind)]):
-            is_begun_alone = any(map(self._recorded, own))
-            for request in own:
-                assert request.packing
-                if is_begun_alone:
-                    tied[request.id] = replace(request, packing=None)
-                else:
-                    tied[request.id] = replace(request, unprompted=[request.packing.together])
+        by_hand = [one for one in with_mates if not self.answerers.of(one.kind).adapter]
+        tied: dict[str, Request] = {}
+        for own in sets_of(by_hand):
+            tied |= dict(zip((one.id for one in own), self._as_a_set(own), strict=True))
         return tied
+
+    def _as_a_set(self, own: Sequence[Request]) -> list[Request]:
+        """A context's leaning cancels out only if it falls on all of them, or on one at a time."""
+        # An id that covers the others keeps a packed answer from being used beside new ones.
+        tied = [replace(one, unprompted=sorted(other.id for other in own)) for one in own]
+        entries = [self._recorded(one) for one in tied]
+        answers = [entry.answer for entry in entries if entry and not entry.answer.error]
+        is_begun_alone = any(map(self._recorded, own)) or not all(one.packed for one in answers)
+        if self.answerers.packs(own[0].kind) and not is_begun_alone:
+            if any(entry and entry.tries_left for entry in entries):
+                self._reopen([entry for entry in entries if entry and not entry.tries_left])
+            return tied
+        alone = []
+        for request, twin, entry in zip(own, tied, entries, strict=True):
+            has_answer = entry and not entry.answer.packed and not self._recorded(request)
+            alone.append(replace(twin if has_answer else request, packing=None))
+        return alone
+
+    def _reopen(self, entries: Sequence[Entry]) -> None:
+        for entry in entries:
+            answer = Answer(id=entry.answer.id, error=WITH_ITS_MATE)
+            self.workspace.log.add(replace(entry, answer=answer, source=MATE, tries_left=1))
 
     def _recorded(self, request: Request) -> Entry | None:
         answerer = self.answerers.of(request.kind)

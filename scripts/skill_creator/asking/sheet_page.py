@@ -125,6 +125,7 @@ def _reading() -> Json:
         "flags": FLAGS,
         "no_error": sorted(NO_ERROR),
         "no_skill": sorted(answers.NO_SKILL),
+        "choice_fields": sorted(answers.CHOICE_FIELDS),
         "rewrites": answers.REWRITES,
         "decoration": replies.DECORATION,
         "max_openers": replies.MAX_OPENERS,
@@ -169,6 +170,7 @@ def _row(request: Request, context: Context, paragraphs: _Paragraphs) -> Json:
     return {
         "id": context.row_ids[request.id],
         "label": label_of(request.id),
+        "together": request.packing and request.packing.together,
         **{name: request.fields[name] for name in REQUEST_FIELDS if name in request.fields},
         "material": [(title, paragraphs.of(text)) for title, text in request.material.items()],
         "longest": request.longest,

@@ -3,6 +3,7 @@
 import tempfile
 from collections.abc import Collection, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from itertools import chain
 from pathlib import Path
 
@@ -68,12 +69,12 @@ def write_sheets(
     if not state.staging or not Path(state.staging).is_dir():
         state.staging = tempfile.mkdtemp()
         workspace.save()
-    asked = []
+    asked = {}
     rows = {}
     installs: dict[str, Path] = {}
     for request in chain.from_iterable(contexts):
         one = as_asked(request, answerer, method, _folder_of(request, answerer, workspace))
-        asked.append(one)
+        asked[request.id] = one
         rows[request.id] = _row(request, one, state.id)
         if request.skill and one.method == "observed":
             version = fingerprint(request.skill)
@@ -89,9 +90,10 @@ def write_sheets(
             packs.append(pack)
             folder = Path(pack.folder)
             for request in context:
+                asked[request.id] = replace(asked[request.id], pack=pack.id)
                 rows[request.id] |= {"pack": pack.id, "pack_file": str(folder / PROMPT_FILE)}
         briefs.append(BRIEF.format(prompt=folder / PROMPT_FILE, reply=folder / REPLY_FILE))
-    workspace.asked.add(asked)
+    workspace.asked.add(list(asked.values()))
     workspace.packs.add(packs)
     workspace.write(CSV_SHEET, _as_csv(list(rows.values())))
     workspace.write(BRIEFS, "".join(briefs))

@@ -34,7 +34,7 @@ class Submission:
     stamp: str  # which saving of that file: the same answer in a later saving is meant again
     is_supplied: bool = False  # with --answers
     withdraws: int | None = None  # the stamp from which a download's earlier answers are void
-    is_from_pack: bool = False  # from its reply
+    pack: str | None = None  # the one whose reply it is part of
     fault: str | None = None  # why its part of a pack's reply cannot be read
 
     @property
@@ -119,7 +119,7 @@ def unpacked(whole: Submission, pack: AskedPack, workspace: Workspace) -> Iterat
 
     def part(asked: Asked, reply: str = "", fault: str | None = None) -> Submission:
         row = Row(whole.row.place, {**cells, "id": asked.id, "reply": reply})
-        return replace(whole, row=row, is_from_pack=bool(reply or fault), fault=fault)
+        return replace(whole, row=row, pack=pack.id if reply or fault else None, fault=fault)
 
     if error_in(whole.row) or wants_redoing(whole.row):
         yield from map(part, rows)

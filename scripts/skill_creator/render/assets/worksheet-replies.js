@@ -252,9 +252,12 @@ function judgement(verdict, question) {
 function answersByLabel(reply, labels) {
   const listIn = (value) => {
     if (Array.isArray(value)) return value;
-    return "id" in value ? [value] : value.answers;
+    return "id" in value ? [value] : withOnly(["answers"], value).answers;
   };
-  const answers = decisionsIn(withoutReasoning(reply), labels).flatMap(listIn);
+  const text = withoutReasoning(reply);
+  const answers = decisionsIn(text, labels).flatMap(listIn);
+  const [opening] = text.split(pattern("json_opener"), 1);
+  if (pattern("cannot").test(opening)) refuse("The reply says that it cannot answer. Ask again in a new chat.");
   if (!answers.length || !answers.every((answer) => typeof answer?.id === "string")) {
     refuse("The reply holds no JSON answers, each with its id. Copy all of it, or ask again in a new chat.");
   }
@@ -266,7 +269,7 @@ function answersByLabel(reply, labels) {
 
 function skillChosen(answer, form) {
   const listed = form.skills.map((name) => name.toLowerCase());
-  const names = [withOnly(["id", "skill", "evidence"], answer).skill].flat().map((name) => {
+  const names = [withOnly(READING.choice_fields, answer).skill].flat().map((name) => {
     if (name === null) return "null";
     if (typeof name !== "string") refuse("Its answer does not name a skill, or none.");
     return bare(name).toLowerCase();
@@ -299,7 +302,12 @@ function readDecisions(reply, context) {
   }
   if (answers.size > labels.length) refuse("The reply answers ids that are not in this pack. Ask again.");
   const readRow = (row) => ({ verdicts: packedVerdicts(answers.get(row.label), row, context) });
-  return context.rows.map((row) => attempt(() => readRow(row)));
+  const readings = context.rows.map((row) => attempt(() => readRow(row)));
+  // The two sides of a run go to one judge, so neither is taken without the other.
+  const broken = context.rows.filter((_, place) => readings[place].fault).map((row) => row.together);
+  const isSplit = (row) => row.together && broken.includes(row.together);
+  const split = { fault: "The reply has no usable verdict on the other output for this request." };
+  return readings.map((reading, place) => (isSplit(context.rows[place]) && !reading.fault ? split : reading));
 }
 
 // Outputs and proposals. The command is given these whole, so they are only checked here.
