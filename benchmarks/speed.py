@@ -11,6 +11,7 @@ import json
 import os
 import random
 import re
+import shlex
 import shutil
 import statistics
 import subprocess
@@ -49,6 +50,13 @@ def run_task(request):
 
 def judge(request):
     return {"verdicts": ["yes"]}
+"""
+ANSWER_PACKS = """
+import json, pathlib, re
+for prompt in re.findall(r"Read (\\S+)", pathlib.Path("asked-workspace/briefs.txt").read_text()):
+    labels = re.findall(r"<(r[0-9a-f]{6})>", pathlib.Path(prompt).read_text())
+    answers = [{"id": label, "skill": "none"} for label in labels]
+    pathlib.Path(prompt).with_name("reply.txt").write_text(json.dumps({"answers": answers}))
 """
 REPOSITORY = "git init -q && seq 1000 | split -l 1 -a 3 && git add -A && git commit -qm start"
 SKILL = "---\nname: {}\ndescription: Measures things. Use when they need it.\n---\n\nMeasure.\n"
@@ -142,6 +150,12 @@ def answers() -> None:
         clear = "rm -rf asked-workspace"
         if size == 1000:
             row(f"`eval`, writing {size:,} worksheet rows", words, before=clear)
+            Path("answer_packs.py").write_text(ANSWER_PACKS)
+            paused = shlex.join([*PROGRAMS["installed"], *words.split()])
+            answered = (
+                f"{clear}; {paused} >/dev/null; {shlex.quote(sys.executable)} answer_packs.py"
+            )
+            row(f"`eval`, taking {size:,} packed answers", words, before=answered)
         row(
             f"`eval`, {size:,} instant answers",
             f"{words} --adapter instant.py",

@@ -199,10 +199,11 @@ class Asking(Generic[Question]):
 
 
 def asked_rows(folder: Path) -> Asking[Asked]:
-    schema = Schema("answer-log.json#/$defs/asked", enumerated=("kind", "method", "form"))
+    enumerated = ("format_version", "kind", "method", "form")
+    schema = Schema("answer-log.json#/$defs/asked", enumerated)
     return Asking(Journal(folder / ASKED_FILE, schema), Asked)
 
 
 def asked_packs(folder: Path) -> Asking[AskedPack]:
-    schema = Schema("answer-log.json#/$defs/pack", enumerated=("kind",))
+    schema = Schema("answer-log.json#/$defs/pack")
     return Asking(Journal(folder / PACKS_FILE, schema), AskedPack)
