@@ -4,6 +4,7 @@ A name says which workspace, answerer and sheet a file is for. People download t
 and run old commands, so a path with such a name stands for all of that owner's files in its folder.
 """
 
+import os
 import re
 from collections.abc import Sequence
 from pathlib import Path
@@ -23,9 +24,15 @@ def is_download(path: Path) -> bool:
     return bool(_NAME.fullmatch(path.name))
 
 
+def is_there(path: Path) -> bool:
+    """A sandbox may keep a command out of the downloads folder, which is then as good as empty."""
+    return os.path.exists(path)
+
+
 def next_download(workspace: Workspace, answerer: str, given: Sequence[Path]) -> Path:
     """Where the latest sheet's download is expected: in the folder that the last one was in."""
-    folders = [Path.home() / "Downloads", *(path.parent for path in given if is_download(path))]
+    usual = Path(os.path.expanduser("~/Downloads"))  # `Path.home` fails where there is no home
+    folders = [usual, *(path.parent for path in given if is_download(path))]
     skill = folder_name(workspace.subject_name)
     name = f"{skill}-answers-{_owner(workspace, answerer)}-{workspace.state.sheets}.json"
     return folders[-1].absolute() / name
@@ -38,5 +45,7 @@ def is_own(path: Path, workspace: Workspace, answerer: str) -> bool:
 
 def downloads_beside(path: Path, workspace: Workspace, answerer: str) -> list[Path]:
     """The oldest first."""
+    if not is_there(path.parent):
+        return []
     files = path.parent.glob(f"*-answers-{_owner(workspace, answerer)}-*.json")
     return sorted(files, key=lambda file: file.stat().st_mtime_ns)

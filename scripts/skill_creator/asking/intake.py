@@ -12,7 +12,7 @@ from ..common.text import count, listed
 from ..skills.secrets import without_secrets
 from . import upgrade
 from .answerers import Answerers
-from .downloads import is_download, is_own
+from .downloads import is_download, is_own, is_there
 from .kinds import KINDS, read_answer, wants_redoing
 from .log import REDO, Asked, Entry
 from .plan import Answer, Request
@@ -137,7 +137,7 @@ class Intake:
             is_awaited = is_paused and is_own(path, self._workspace, self._answerers.by_hand.key)
             if is_download(path) and (with_news or not is_awaited):
                 continue  # the printed command names a download, whichever way one answers
-            if is_download(path) and not path.exists():
+            if is_download(path) and not is_there(path):
                 self._note(
                     f"{path} is not there, and nothing new was answered. Download the answers "
                     "from the page or, if your browser saves them elsewhere, give that path."

@@ -8,12 +8,11 @@ from ..common.data import as_string
 from ..common.errors import Place
 from ..common.files import read_text
 from ..common.observer import Observer
-from ..common.rows import Field, Row, as_given
+from ..common.rows import Row
 from ..common.snapshots import digest
 from ..common.tables import read_table
 from ..common.text import clip
-from .answers import checked
-from .downloads import downloads_beside, is_download, is_own
+from .downloads import downloads_beside, is_download, is_own, is_there
 from .kinds import error_in, is_filled, wants_redoing
 from .log import Asked, AskedPack
 from .packs import read_reply, reply_for
@@ -67,12 +66,12 @@ def supplied(
     """A download that is not there is no error: its sheet may have been answered another way."""
     downloaded: list[Submission] = []
     # Several that are named are several people's, so none of them corrects another.
-    is_shared_out = sum(is_download(path) and path.exists() for path in paths) > 1
+    is_shared_out = sum(is_download(path) and is_there(path) for path in paths) > 1
     for path in paths:
-        if is_download(path) and not (is_shared_out and path.exists()):
+        if is_download(path) and not (is_shared_out and is_there(path)):
             for file in downloads_beside(path, workspace, answerer):
                 downloaded += map(_as_downloaded, _in_file(file, DOWNLOAD))
-            if is_own(path, workspace, answerer) or not path.exists():
+            if is_own(path, workspace, answerer) or not is_there(path):
                 continue
         source = f"--answers {path.name}#{digest(str(path.resolve()))[:6]}"
         submissions = _in_file(path, source)
@@ -85,10 +84,16 @@ def supplied(
 
 def _as_downloaded(submission: Submission) -> Submission:
     """It counts from when it was edited in the page, whichever file it is in."""
-    times = checked(submission.row, Field("edited", as_given), Field("withdraws", as_given))
     saved = int(submission.stamp) // 10**6
-    stamp = str(int(times.get("edited", saved)))
-    return replace(submission, stamp=stamp, withdraws=times.get("withdraws"))
+    stamp = str(_time_in(submission.row, "edited") or saved)
+    return replace(submission, stamp=stamp, withdraws=_time_in(submission.row, "withdraws"))
+
+
+def _time_in(row: Row, field: str) -> int | None:
+    time = row.get(field)
+    if time is None or isinstance(time, int):
+        return time
+    raise row.error(f"`{field}` must be a whole number, as the page wrote it.")
 
 
 def _in_file(path: Path, source: str) -> list[Submission]:
