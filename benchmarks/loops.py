@@ -128,13 +128,22 @@ def other_worlds(seeds: range) -> None:
     print_table(["Adopts", "Cases", *nulls, "Plain gain", "The same by worksheet"], rows)
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seeds", type=int, default=600)
+def seeded_parser(about: str | None, seeds: int = 600) -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(description=about)
+    parser.add_argument("--seeds", type=int, default=seeds)
     parser.add_argument("--first-seed", type=int, default=1_000_000)
+    return parser
+
+
+def seeds_of(args: argparse.Namespace) -> range:
+    return range(args.first_seed, args.first_seed + args.seeds)
+
+
+def main() -> None:
+    parser = seeded_parser(__doc__)
     parser.add_argument("--other-worlds", action="store_true")
     args = parser.parse_args()
-    seeds = range(args.first_seed, args.first_seed + args.seeds)
+    seeds = seeds_of(args)
     print(f"Simulated, {args.seeds} seeds. The peers' procedures are re-implemented.\n")
     if args.other_worlds:
         other_worlds(seeds)

@@ -3,12 +3,11 @@
 python benchmarks/packs.py [--seeds N] [--first-seed N]
 """
 
-import argparse
 from collections.abc import Sequence
 from dataclasses import replace
 from statistics import fmean
 
-from loops import print_table, share
+from loops import print_table, seeded_parser, seeds_of, share
 from simulated import Packer, alone, play
 from skill_creator.asking.packs import into_packs
 from skill_creator.asking.plan import Request
@@ -67,12 +66,8 @@ def judge_row(name: str, spread: float, packer: Packer, seeds: range) -> list[ob
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seeds", type=int, default=600)
-    parser.add_argument("--first-seed", type=int, default=1_000_000)
-    args = parser.parse_args()
-    seeds = range(args.first_seed, args.first_seed + args.seeds)
-    print(f"Simulated, {args.seeds} seeds.\n")
+    seeds = seeds_of(seeded_parser(__doc__).parse_args())
+    print(f"Simulated, {len(seeds)} seeds.\n")
     columns = ["Bias", "Null: adopts", "Mixed: gain, points"]
     tunes = [
         ("`--no-packs`", 0, TUNE_BY_HAND, alone),

@@ -3,11 +3,10 @@
 python benchmarks/verdicts.py [--seeds N] [--first-seed N]
 """
 
-import argparse
 from dataclasses import replace
 from statistics import fmean
 
-from loops import print_table, share
+from loops import print_table, seeded_parser, seeds_of, share
 from simulated import SKILL, TEXT, Packer, Played, alone, cases_of, run_plan, with_version
 from skill_creator.common.snapshots import text_file
 from skill_creator.tasks.grading import TaskGrade, grade_tasks
@@ -50,12 +49,8 @@ def row(cases: int, runs: int, seeds: range) -> list[object]:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seeds", type=int, default=2000)
-    parser.add_argument("--first-seed", type=int, default=1_000_000)
-    args = parser.parse_args()
-    seeds = range(args.first_seed, args.first_seed + args.seeds)
-    print(f"Simulated, {args.seeds} seeds.\n")
+    seeds = seeds_of(seeded_parser(__doc__, seeds=2000).parse_args())
+    print(f"Simulated, {len(seeds)} seeds.\n")
     no_effect = ["No effect: the rates differ", "Says better or worse"]
     effect = ["Helpful: gain, points", "Says better", "Says worse"]
     print_table(["Cases", "Runs", *no_effect, *effect], (row(*size, seeds) for size in SIZES))

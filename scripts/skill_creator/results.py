@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from .common.errors import UserError
-from .common.provenance import AnsweredBy, read_answered_by
+from .common.provenance import AnsweredBy, has_packed, read_answered_by
 from .common.snapshots import RESULTS_FILE
 from .common.tables import Table, read_table
 from .common.text import same_request
@@ -80,7 +80,7 @@ def grade_results(
     answered_by = [*results.answered_by, *incumbent.answered_by]
     both = f"{path} and {incumbent_path}"
     if isinstance(runs, TaskResults) and isinstance(incumbent.runs, TaskResults):
-        is_packed = any(entry.packed for entry in answered_by)
+        is_packed = has_packed(answered_by)
         return grade_tasks(against(runs, incumbent.runs), answered_by, threshold, is_packed)
     if isinstance(runs, TaskResults) or isinstance(incumbent.runs, TaskResults):
         raise UserError("one holds trigger results and the other task results.", both)

@@ -110,9 +110,12 @@ class ByHand:
         limit = self._options.max_calls or None
         if not all(self._answerers.packs(request.kind) for request in missing):
             return [[request] for request in missing[:limit]]
+        packs = into_packs(missing)
+        if not limit:
+            return packs
         chosen: list[Request] = []
-        for own in (own for pack in into_packs(missing) for own in sets_of(pack)):
-            if limit and chosen and len(chosen) + len(own) > limit:
+        for own in (own for pack in packs for own in sets_of(pack)):
+            if chosen and len(chosen) + len(own) > limit:
                 break
             chosen += own
         return into_packs(chosen)

@@ -176,7 +176,7 @@ class Intake:
         submission, entry = reading
         last_time = self._log.last_like(entry)
         is_reworded = last_time is None or _wording(last_time.answer) != _wording(entry.answer)
-        if submission.pack and self._is_answered(asked):
+        if submission.pack and _is_answered(self._log.get(asked.answerer, asked.request)):
             # A reply is saved again for one row's sake. Its others may have better answers now.
             return is_reworded and self._may_a_pack_correct(asked, reading)
         if submission.pack and submission.pack != asked.pack:
@@ -215,10 +215,6 @@ class Intake:
         recorded = self._log.get(asked.answerer, asked.request)
         return not (recorded and recorded.source == DOWNLOAD and taken >= download.withdraws)
 
-    def _is_answered(self, asked: Asked) -> bool:
-        recorded = self._log.get(asked.answerer, asked.request)
-        return bool(recorded and not recorded.tries_left and not recorded.lacks_files)
-
     def _note_if_overruled(self, asked: Asked, reading: Reading) -> None:
         submission, entry = reading
         recorded = self._log.get(asked.answerer, asked.request)
@@ -239,7 +235,7 @@ class Intake:
         if was_packed and asked.pack:  # it was not asked alone since, so this only corrects it
             entry = replace(entry, answer=replace(entry.answer, packed=True))
         place = submission.row.place
-        if not recorded or not self._is_answered(asked):
+        if not recorded or not _is_answered(recorded):
             if entry.tries_left or entry.lacks_files:
                 self._with_unusable_news.add(place.path)
             else:
@@ -276,6 +272,10 @@ class Intake:
         self.has_changed = True
         self._workspace.state.corrections += 1
         self._workspace.save()
+
+
+def _is_answered(recorded: Entry | None) -> bool:
+    return bool(recorded and not recorded.tries_left and not recorded.lacks_files)
 
 
 def _change_from(recorded: Entry, entry: Entry) -> str | None:

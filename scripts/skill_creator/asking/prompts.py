@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from ..common.data import read_json
 from ..common.files import bundled, read_text
-from ..common.snapshots import File
+from ..common.snapshots import File, digest
 from ..common.text import encode
 from .plan import Packing, Request, Sample
 
@@ -95,6 +95,10 @@ def judge_request(
     terser = terser or words
     numbered = "\n".join(f"{number}. {text}" for number, (text, _) in enumerate(questions, 1))
     asked = [{"text": text, "choices": list(choices)} for text, choices in questions]
+    packing = None
+    if is_packable:
+        item = fill("judge-item", **words, questions=numbered)
+        packing = Packing(item, together=digest(words["task"], sample))
     return Request(
         kind="judge",
         sample=sample,
@@ -103,7 +107,7 @@ def judge_request(
         terser_prompt=fill(template, **terser, questions=numbered) if terser != words else "",
         fields={"questions": asked, "files": []},  # their paths, once they are staged
         files=files,
-        packing=Packing(fill("judge-item", **words, questions=numbered)) if is_packable else None,
+        packing=packing,
         material={title: text for title, text in material.items() if text},
     )
 

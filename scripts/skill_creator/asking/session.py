@@ -156,8 +156,7 @@ class Session:
         """These answers turned out to be worthless, so the next run asks for them again."""
         for entry in self._used.values():
             if entry.kind == kind:
-                blank = Answer(id=entry.answer.id)
-                self.workspace.log.add(replace(entry, answer=blank, source=ADAPTER, tries_left=1))
+                self._reopen(entry, ADAPTER)
 
     def identity(self, outcome: object) -> str:
         """The same whenever the same answerers' answers are replayed to the same outcome."""
@@ -219,7 +218,7 @@ class Session:
             own = [one for one in requests if self.answerers.of(one.kind).adapter is adapter]
             self._ask(adapter, own)
         if tied := self._tied_together(batch):
-            batch = [tied.get(one.id, one) if one.packing else one for one in batch]
+            batch = [tied.get(one.id, one) for one in batch]
             requests = self._still_wanted(batch)
         for request in batch:
             entry = None if request.id in self._used else self._recorded(request)
@@ -253,8 +252,7 @@ class Session:
         answers = [entry.answer for entry in entries if entry and not entry.answer.error]
         is_begun_alone = any(map(self._recorded, own)) or not all(one.packed for one in answers)
         if self.answerers.packs(own[0].kind) and not is_begun_alone:
-            if any(entry and entry.tries_left for entry in entries):
-                self._reopen([entry for entry in entries if entry and not entry.tries_left])
+            self._reopen_all_if_one_is(list(filter(None, entries)))
             return tied
         alone = []
         for request, twin, entry in zip(own, tied, entries, strict=True):
@@ -262,10 +260,15 @@ class Session:
             alone.append(replace(twin if has_answer else request, packing=None))
         return alone
 
-    def _reopen(self, entries: Sequence[Entry]) -> None:
-        for entry in entries:
-            answer = Answer(id=entry.answer.id, error=WITH_ITS_MATE)
-            self.workspace.log.add(replace(entry, answer=answer, source=MATE, tries_left=1))
+    def _reopen_all_if_one_is(self, entries: Sequence[Entry]) -> None:
+        answered = [entry for entry in entries if not entry.tries_left]
+        if len(answered) < len(entries):
+            for entry in answered:
+                self._reopen(entry, MATE, WITH_ITS_MATE)
+
+    def _reopen(self, entry: Entry, source: str, why: str | None = None) -> None:
+        blank = Answer(id=entry.answer.id, error=why)
+        self.workspace.log.add(replace(entry, answer=blank, source=source, tries_left=1))
 
     def _recorded(self, request: Request) -> Entry | None:
         answerer = self.answerers.of(request.kind)

@@ -45,6 +45,10 @@ def is_independent(answered_by: Sequence[AnsweredBy]) -> bool:
     return all(entry.method != "self-assessed" for entry in answered_by)
 
 
+def has_packed(answered_by: Sequence[AnsweredBy]) -> bool:
+    return any(entry.packed for entry in answered_by)
+
+
 def about_answerers(answered_by: Sequence[AnsweredBy]) -> list[str]:
     groups: dict[tuple[str, Method], list[AnsweredBy]] = {}
     for entry in answered_by:

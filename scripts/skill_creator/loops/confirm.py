@@ -146,7 +146,7 @@ class Standing:
 
 
 def assess(pairs: Sequence[Pair], held_out: Collection[int], fixed: Collection[int]) -> Standing:
-    if unmeasured([None if pair.before is None else pair.after for pair in pairs]):
+    if _has_too_many_errors(pairs):
         return Standing("unmeasured")
 
     unseen = [pair for pair in pairs if pair.case in held_out]
@@ -159,9 +159,8 @@ def assess(pairs: Sequence[Pair], held_out: Collection[int], fixed: Collection[i
 
     if not (_ahead(first_sweep(pairs)) and _ahead(pairs)):
         return Standing("no-better")
-    errors_as_failures = [pair._replace(after=pair.after or 0.0) for pair in first_sweep(pairs)]
-    if not _ahead(errors_as_failures):
-        return Standing("unmeasured")  # the finalist's own errors could be hiding its whole lead
+    if _could_errors_hide_a_loss(first_sweep(pairs)):
+        return Standing("unmeasured")
 
     wins, losses = record(pairs)
     won_again, lapsed = _streaks([pair for pair in pairs if pair.case not in held_out], fixed)
@@ -198,7 +197,7 @@ def assess_sweeps(pairs: Sequence[Pair], held_out: Collection[int]) -> LoopVerdi
     So if the versions behave alike, the sign of a sweep's total gain is a coin toss, whatever the
     answers of one context have in common. The number of sweeps is fixed, and the test is exact.
     """
-    if unmeasured([None if pair.before is None else pair.after for pair in pairs]):
+    if _has_too_many_errors(pairs):
         return "unmeasured"
     gains = _gains_by_sweep(pairs)
     if _chance_of_lead([-gain for gain in gains]) <= ALPHA / 2:
@@ -208,8 +207,8 @@ def assess_sweeps(pairs: Sequence[Pair], held_out: Collection[int]) -> LoopVerdi
         return "held-out-behind"
     if not _ahead(pairs):
         return "no-better"
-    if not _ahead([pair._replace(after=pair.after or 0.0) for pair in pairs]):
-        return "unmeasured"  # the finalist's own errors could be hiding its whole lead
+    if _could_errors_hide_a_loss(pairs):
+        return "unmeasured"
     return "adopted" if _chance_of_lead(gains) <= ALPHA else "too-few"
 
 
@@ -231,6 +230,15 @@ def is_clearly_worse(pairs: Sequence[Pair]) -> bool:
     wins, losses = record(pairs)
     swapped = [pair._replace(before=pair.after, after=pair.before) for pair in pairs]
     return evidence(losses, wins) >= 2 * CONVINCING and _ahead(swapped)
+
+
+def _has_too_many_errors(pairs: Sequence[Pair]) -> bool:
+    return unmeasured([None if pair.before is None else pair.after for pair in pairs])
+
+
+def _could_errors_hide_a_loss(pairs: Sequence[Pair]) -> bool:
+    """Whether the finalist would lose its whole lead if its own errors were failures."""
+    return not _ahead([pair._replace(after=pair.after or 0.0) for pair in pairs])
 
 
 def _fewest(is_enough: Callable[[int], bool]) -> int:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from functools import partial
 
-from ..common.provenance import HOW_TO_REDO, about_answerers, without_folders
+from ..common.provenance import HOW_TO_REDO, about_answerers, has_packed, without_folders
 from ..common.text import clip, count, percent, points, signed
 from ..render.charts import badge
 from ..render.markup import Content, Html, tag
@@ -69,7 +69,7 @@ def loop_report(result: LoopResult, next_step: str = "") -> Report:
     with_runs += [failure for failure in result.failures if failure.run]
     texts = [step for step in result.iterations if step.text]
     calls = [[kind, number(calls)] for kind, calls in result.calls.items() if calls]
-    spent = "Rows" if any(entry.packed for entry in result.answered_by) else "Calls"
+    spent = "Rows" if has_packed(result.answered_by) else "Calls"
     shown_on_page = partial(Section, is_page_only=True)
     return Report(
         kind="Description tuning" if result.command == "tune" else "Improvement loop",

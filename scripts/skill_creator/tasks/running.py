@@ -11,7 +11,7 @@ from typing import NamedTuple
 from ..asking.costs import Forecast
 from ..asking.packs import packs_for
 from ..asking.plan import CANNOT_TELL, Answer, Judgement, Plan, Request, Sample
-from ..common.snapshots import File, digest, fingerprint
+from ..common.snapshots import File, fingerprint
 from ..skills.secrets import without_secrets
 from ..skills.skill import Skill
 from ..skills.walk import readable
@@ -88,18 +88,12 @@ def run_trials(
 
 def _paired(questions: Mapping[int, Request], trials: Sequence[Trial]) -> dict[int, Request]:
     """The sides of one run of a case are judged in the same pack, or each alone."""
-    sets: dict[tuple[str, Sample], list[int]] = {}
-    for at in questions:
-        sets.setdefault((trials[at].task.prompt, trials[at].sample), []).append(at)
+    runs = {at: (trials[at].task.prompt, trials[at].sample) for at in questions}
+    unpackable = {runs[at] for at, request in questions.items() if not request.packing}
     paired = dict(questions)
-    for places in sets.values():
-        own = [questions[at] for at in places]
-        together = digest(sorted(request.id for request in own))
-        is_packable = all(request.packing for request in own)
-        for at, request in zip(places, own, strict=True):
-            if request.packing:
-                packing = request.packing._replace(together=together) if is_packable else None
-                paired[at] = replace(request, packing=packing)
+    for at, request in questions.items():
+        if request.packing and runs[at] in unpackable:
+            paired[at] = replace(request, packing=None)
     return paired
 
 

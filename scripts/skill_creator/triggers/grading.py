@@ -6,7 +6,7 @@ from typing import Literal
 
 from ..common import stats
 from ..common.data import left_out_if_none
-from ..common.provenance import AnsweredBy
+from ..common.provenance import AnsweredBy, has_packed
 from ..common.stats import Interval, Threshold
 from ..common.text import same_request
 from .sets import TriggerRun
@@ -75,7 +75,7 @@ class TriggerGrade:
 
     @property
     def is_packed(self) -> bool:
-        return any(entry.packed for entry in self.answered_by)
+        return has_packed(self.answered_by)
 
     def held_to(self, threshold: float | None) -> "TriggerGrade":
         doubt = stats.TOO_MANY_GAPS if self.summary.has_too_many_gaps else None

@@ -1,7 +1,7 @@
 """Asking whether each query would load the skill."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from ..asking.costs import Forecast, Work
@@ -75,8 +75,9 @@ def list_skill(
 def trigger_request(
     listing: Listing, query: str, sample: Sample, is_packable: bool = False
 ) -> Request:
-    # A pack shows one listing, and no query twice.
-    packing = Packing(query, listing.text, group=(listing.name, listing.text, sample))
+    packing = None
+    if is_packable:  # a pack shows one listing, and no query twice
+        packing = Packing(query, listing.text, group=(listing.name, listing.text, sample))
     return Request(
         kind="trigger",
         sample=sample,
@@ -90,7 +91,7 @@ def trigger_request(
         },
         unprompted=listing.unprompted,
         skill=listing.copy,
-        packing=packing if is_packable else None,
+        packing=packing,
     )
 
 
@@ -107,7 +108,7 @@ def forecast_triggers(
     packs = sweeps * packs_for("trigger", len(queries)) if is_packed else 0
     work = [trigger_work(listing, queries, sweeps * len(queries), packs)]
     if not runs:
-        work.append(trigger_work(listing, queries, USUALLY_SPLIT * len(queries)))
+        work.append(replace(work[0], rows=USUALLY_SPLIT * len(queries), packs=0))
     return Forecast({"trigger": len(queries) * (runs or BEST_OF)}, work)
 
 
